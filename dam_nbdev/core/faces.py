@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Face', 'Dataset', 'deal_folds']
 
-# %% ../../nbs/core/faces.ipynb #fad78d5a
+# %% ../../nbs/core/faces.ipynb #91c25052
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
@@ -15,6 +15,7 @@ from typing import Any, overload
 import numpy as np
 
 from .base import Array, Floats, InputError, require
+from .display import card, sketch_points
 from .geometry import as_box, as_shape
 from .images import ImageLike, as_pixels
 
@@ -61,7 +62,7 @@ class Face:
     def __repr__(self) -> str:
         return f"Face({self.name!r}, {len(self.landmarks)} points)"
 
-# %% ../../nbs/core/faces.ipynb #ba60df89
+# %% ../../nbs/core/faces.ipynb #b8c2b41c
 class Dataset(Sequence[Face]):
     """Faces with the same number of points. Index it by a number, a slice, a list of numbers or a mask."""
 
@@ -103,6 +104,10 @@ class Dataset(Sequence[Face]):
         return (
             f"Dataset({len(self):,} faces of {self.n_points} points, {boxes:,} with boxes, {missing:,} points missing)"
         )
+
+    def _repr_html_(self) -> str:
+        facts = {"First": ", ".join(face.name or "unnamed" for face in self._faces[:3])}
+        return card(repr(self), facts, sketch_points(self._faces[0].landmarks) if self._faces else "")
 
 # %% ../../nbs/core/faces.ipynb #2fd1080c
 def deal_folds(faces: Sequence[Face], n_folds: int, rng: np.random.Generator) -> Array:
