@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Pose', 'rotation_of', 'pose_of', 'factorize', 'nearest_rotation', 'rigid_part', 'mirror_pairs', 'face_the_camera',
-           'HeadModel', 'shipped_head', 'head_pose']
+           'HeadModel', 'shipped_head', 'head_for', 'head_pose']
 
 # %% ../../nbs/pose/head.ipynb #46e7bbc4
 import math
@@ -214,11 +214,16 @@ class HeadModel:
         """Write a model file, which `dam.load` reads."""
         write_model(path, "head", self)
 
-# %% ../../nbs/pose/head.ipynb #4efde225
+# %% ../../nbs/pose/head.ipynb #ee504dea
 @cache
 def shipped_head() -> HeadModel:
     """The head for the 68-point scheme."""
     return read_record(SHIPPED / "head.dam", "head", HeadModel)
+
+
+def head_for(faces: Dataset) -> HeadModel:
+    """The shipped head if the faces have 68 points, or else one learned from them."""
+    return shipped_head() if faces.n_points == 68 else HeadModel.learn(faces)
 
 
 def head_pose(landmarks: Any, head: HeadModel | None = None) -> Pose:
