@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #6add89c1
+# %% ../nbs/api.ipynb #910c1823
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from dam_nbdev.fitting.evaluation import Evaluation as Evaluation
     from dam_nbdev.fitting.evaluation import evaluate as evaluate
     from dam_nbdev.fitting.synthetic import synthetic_faces as synthetic_faces
+    from dam_nbdev.pose.crops import aligned_crop as aligned_crop
+    from dam_nbdev.pose.crops import frontalize as frontalize
+    from dam_nbdev.pose.head import HeadModel as HeadModel
+    from dam_nbdev.pose.head import head_pose as head_pose
 
 _NAMES = {
     "apps.models": ["load"],
@@ -30,6 +34,8 @@ _NAMES = {
     "fitting.aligner": ["Aligner", "Alignment"],
     "fitting.evaluation": ["Evaluation", "evaluate"],
     "fitting.synthetic": ["synthetic_faces"],
+    "pose.crops": ["aligned_crop", "frontalize"],
+    "pose.head": ["HeadModel", "head_pose"],
 }
 if not TYPE_CHECKING:
     __getattr__, __dir__, __all__ = lazy_loader.attach("dam_nbdev", submod_attrs=_NAMES)

@@ -13,12 +13,14 @@ from ..core.base import PathLike, require
 from ..core.container import SHIPPED, read_model, restore
 from ..fitting.aligner import Aligner
 
-# %% ../../nbs/apps/models.ipynb #d602b85e
+# %% ../../nbs/apps/models.ipynb #9a334a35
 ALIGNERS = {
     "cascade": "dam_nbdev.cascade:Cascade",
 }
 
-OTHER_MODELS: dict[str, str] = {}
+OTHER_MODELS: dict[str, str] = {
+    "head": "dam_nbdev.pose.head:HeadModel",
+}
 
 
 def aligner_class(method: str) -> type[Aligner]:
