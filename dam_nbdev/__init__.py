@@ -5,14 +5,18 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #910c1823
+# %% ../nbs/api.ipynb #a2cb18e0
 from typing import TYPE_CHECKING
 
 import lazy_loader
 
 if TYPE_CHECKING:
+    from dam_nbdev.apps.datasets import load_dataset as load_dataset
+    from dam_nbdev.apps.datasets import save_dataset as save_dataset
     from dam_nbdev.apps.models import load as load
     from dam_nbdev.apps.plots import show as show
+    from dam_nbdev.apps.reports import cross_validate as cross_validate
+    from dam_nbdev.apps.reports import write_report as write_report
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
@@ -27,8 +31,10 @@ if TYPE_CHECKING:
     from dam_nbdev.pose.head import head_pose as head_pose
 
 _NAMES = {
+    "apps.datasets": ["load_dataset", "save_dataset"],
     "apps.models": ["load"],
     "apps.plots": ["show"],
+    "apps.reports": ["cross_validate", "write_report"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
     "fitting.aligner": ["Aligner", "Alignment"],

@@ -6,10 +6,10 @@
 # %% auto #0
 __all__ = ['FORMATS', 'format_named', 'format_of', 'label_files', 'check_placement', 'load_dataset', 'format_for', 'save_dataset']
 
-# %% ../../nbs/apps/datasets.ipynb #38e2bd39
+# %% ../../nbs/apps/datasets.ipynb #ae47b983
+import logging
 import os
 import re
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
@@ -202,7 +202,7 @@ def check_placement(faces: Sequence[Face]) -> None:
             cause = "They would fit with the sign of y changed: y must count down from the top edge."
         raise InputError(f"{1 - inside(points):.0%} of the landmarks lie outside their images. {cause}")
 
-# %% ../../nbs/apps/datasets.ipynb #f4897c75
+# %% ../../nbs/apps/datasets.ipynb #d8b0718a
 def _refuse_double_labels(faces: Sequence[tuple[Face, Path]]) -> None:
     first: dict[Path | None, Path] = {}
     for face, file in faces:
@@ -238,7 +238,7 @@ def load_dataset(
             if not (reader.faces or images) and ": the image " in problems[0]:
                 advice = ["If the pictures are in another folder, name it with --images (images=)."]
             raise InputError("\n".join(problems[:10] + more + advice))
-        warnings.warn("\n".join([f"Left out {len(problems):,} of the labels:", *problems]), stacklevel=2)
+        logging.getLogger("dam_nbdev").warning("Left out %d of the labels:\n%s", len(problems), "\n".join(problems))
     require(reader.faces and len(reader.faces[0][0].landmarks), f"{path} holds no landmarks.")
     _attach_boxes(reader.faces, reader.finder)
     faces = Dataset(face for face, _ in reader.faces)
