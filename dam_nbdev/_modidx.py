@@ -743,6 +743,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                          'dam_nbdev.formats.table._point_columns': ( 'formats/table.html#_point_columns',
                                                                                      'dam_nbdev/formats/table.py'),
                                          'dam_nbdev.formats.table._rows': ('formats/table.html#_rows', 'dam_nbdev/formats/table.py'),
+                                         'dam_nbdev.formats.table._ungrouped': ( 'formats/table.html#_ungrouped',
+                                                                                 'dam_nbdev/formats/table.py'),
                                          'dam_nbdev.formats.table.read_header': ( 'formats/table.html#read_header',
                                                                                   'dam_nbdev/formats/table.py'),
                                          'dam_nbdev.formats.table.read_table': ( 'formats/table.html#read_table',

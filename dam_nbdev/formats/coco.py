@@ -15,7 +15,7 @@ import numpy as np
 from ..core.base import require
 from .labels import Format, Label, box_around, json_document
 
-# %% ../../nbs/formats/coco.ipynb #bcd23229
+# %% ../../nbs/formats/coco.ipynb #f8ddc38b
 def _packed(entry: dict[str, Any]) -> dict[str, Any]:
     """Turn an annotation's keypoints into an array as soon as they are parsed, for a quarter of the memory."""
     if "image_id" in entry and "keypoints" in entry:
@@ -52,7 +52,7 @@ def read_coco(text: str) -> Iterator[Label]:
         require(len(images) == len(document["images"]), "two of its images have the same id.")
         categories = {category["id"]: _category_extras(category) for category in document.get("categories", [])}
         for at, annotation in enumerate(document["annotations"], 1):
-            if len(annotation.get("keypoints", [])) and not annotation.get("iscrowd"):
+            if len(annotation.get("keypoints", [])) and annotation.get("iscrowd") not in (1, "1"):
                 place, image_id = f"annotation {annotation.get('id', at)}", annotation["image_id"]
                 require(image_id in images, f"{place} is of image {image_id!r}, which is not among the images.")
                 yield _label(annotation, images[image_id], categories.get(annotation.get("category_id"), {}), place)

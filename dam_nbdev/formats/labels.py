@@ -6,7 +6,7 @@
 __all__ = ['Size', 'MISSING', 'Label', 'Format', 'box_around', 'decode', 'naming', 'json_document', 'numbered_lines',
            'to_numbers', 'to_count', 'to_rows', 'to_words', 'to_lines', 'natural_order', 'PictureFinder']
 
-# %% ../../nbs/formats/labels.ipynb #8e753a00
+# %% ../../nbs/formats/labels.ipynb #675a4722
 import json
 import os
 import re
@@ -19,7 +19,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from charset_normalizer import from_bytes
 
 from ..core.base import Box, Floats, InputError, require
 from ..core.geometry import bounding_box
@@ -61,12 +60,14 @@ def box_around(label: Label) -> Box:
     x_min, y_min, x_max, y_max = np.nan_to_num(bounding_box(label.points)).tolist()
     return (x_min, y_min, max(x_max, x_min + 1), max(y_max, y_min + 1))
 
-# %% ../../nbs/formats/labels.ipynb #cf1f04dd
+# %% ../../nbs/formats/labels.ipynb #e2e12928
 def decode(raw: bytes) -> str:
     """The text in `raw`, with plain line ends."""
-    text = from_bytes(raw, cp_isolation=["ascii", "utf_8", "utf_16", "cp1252"], threshold=100).best()
-    require(text is not None, "it is not text in UTF-8, UTF-16 or Windows-1252. Save it as UTF-8.")
-    return str(text).replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
+    try:
+        text = raw.decode(json.detect_encoding(raw))  # UTF-8, 16 or 32, with or without a byte-order mark
+    except UnicodeDecodeError:
+        text = raw.decode("cp1252", "replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
 
 
 @contextmanager

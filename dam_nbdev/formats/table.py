@@ -75,10 +75,17 @@ def read_header(cells: Sequence[str]) -> Columns:
     image = next((bare.index(title) for title in _IMAGE_COLUMNS if title in bare), left[0])
     return Columns(titles, image, points, point_names, box, [at for at in left if at != image and titles[at]])
 
-# %% ../../nbs/formats/table.ipynb #7d387503
+# %% ../../nbs/formats/table.ipynb #df55b78a
 _AXIS = r"""(?:^|[,;\t])(?:[^,;\t\n]{{0,100}}[^a-z,;\t\n])?{0}(?:[^a-z\n]|min|$)|(?-i:[a-z]{1})["\s]*(?:[,;\t]|$)"""
 _HAS_X, _HAS_Y = (re.compile(_AXIS.format(axis, axis.upper()), re.IGNORECASE) for axis in "xy")
+_SURELY_GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
 _GROUPED = re.compile(r"\s*-?[1-9]\d{0,2}[.,]\d{3}\s*")
+
+
+def _ungrouped(cell: str) -> str:
+    """`cell` without its thousands separators, where they cannot be anything else: `1,234.5`, `1.234,5`, `1 234`."""
+    match = _SURELY_GROUPED.fullmatch(cell.strip())
+    return cell.replace(match[1], "") if match and (match[2] or match[1] not in ".,") else cell
 
 
 def _find_header(lines: Sequence[str]) -> tuple[int, str, Columns]:
@@ -117,6 +124,10 @@ def _rows(text: str) -> Iterator[tuple[int, list[str], Columns]]:
         if len(cells) < width or any(map(str.strip, cells[len(header) :])):
             raise InputError(f"line {number} ({cells[0][:60]}) has {len(cells)} cells under {len(header)} titles.")
         joined = "".join([cells[at] for at in numeric])
+        if "," in joined or not joined.isascii() or " " in joined:
+            for at in numeric:
+                cells[at] = _ungrouped(cells[at])
+            joined = "".join([cells[at] for at in numeric])
         for mark in ",.":
             if mark in joined and mark not in marks:
                 marks[mark] = number, next(cells[at] for at in numeric if mark in cells[at])
