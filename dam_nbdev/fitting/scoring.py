@@ -24,7 +24,7 @@ from .aligner import Aligner, Alignment
 from .calibration import Calibration, calibrate
 from .samples import FACE_WIDTH, Example, deviations, shrink, width_of
 
-# %% ../../nbs/fitting/scoring.ipynb #a9374617
+# %% ../../nbs/fitting/scoring.ipynb #196f8cdc
 _SHIFTS = 0.12 * (np.arange(-2, 3) + 1j * np.arange(-2, 3)[:, None]).reshape(-1, 1)  # in radii of the shape
 _SIZES = np.array([[1.0], [0.92], [1.08]])
 
@@ -49,6 +49,9 @@ class ScoreModel(Aligner):
     @abstractmethod
     def _climb(self, pixels: Bytes, start: Floats) -> Floats:
         """The `(steps, 4 + m)` parameters on the way from `start` to the fit, which comes last."""
+
+    def _tune(self, held_out: Dataset, rng: np.random.Generator) -> None:
+        """Choose any settings of the fit, on faces that `_learn` did not see."""
 
     @classmethod
     def thesis(cls, **changes: Any) -> Self:
@@ -121,6 +124,7 @@ class ScoreModel(Aligner):
         kept_out = deal_folds(faces, max(min(10, len(faces)), len(faces) // 150), rng) == 0
         self._learn(thread_map(self.example, faces[~kept_out]), rng)
         held_out, count = faces[kept_out], min(24, 450 // int(kept_out.sum()) + 2)
+        self._tune(held_out, rng)
         seeds = rng.integers(2**31, size=len(held_out))
         trials = thread_map(lambda at: self._trials(held_out[at], count, seeds[at]), range(len(held_out)))
         shapes, scores = (np.array([trial[part] for own in trials for trial in own]) for part in (0, 1))

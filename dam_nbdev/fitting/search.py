@@ -35,7 +35,7 @@ class SearchState(NamedTuple):
     path: Floats  # the estimate after each step
     counters: Ints  # the phase, the evaluations used, the rows of `path` filled
 
-# %% ../../nbs/fitting/search.ipynb #c37926a4
+# %% ../../nbs/fitting/search.ipynb #3f0955dd
 @kernel
 def _replace_vertex(simplex: Floats, heights: Floats, at: int, point: Floats, height: float) -> None:
     """Put `point` in place of vertex `at`, and move it up to keep the vertices up to there in order."""
@@ -52,7 +52,7 @@ def _replace_vertex(simplex: Floats, heights: Floats, at: int, point: Floats, he
 @kernel
 def _simplex_step(state: SearchState) -> int:
     method, asked, scores, simplex, heights, noise, path, counters = state
-    worst = asked.shape[1]
+    worst: int = asked.shape[1]
     reflected, phase, score = worst + 1, counters[_PHASE], scores[0]
     point, following, reach = asked[0], _REFLECT, 1.0
     if phase == _BEGIN:

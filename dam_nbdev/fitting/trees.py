@@ -18,7 +18,7 @@ from numba import uint16, uint32, uint64
 from ..core.base import Array, Floats, Ints, require, require_array
 from ..core.kernel import kernel, thread_map
 
-# %% ../../nbs/fitting/trees.ipynb #71112b03
+# %% ../../nbs/fitting/trees.ipynb #ad858658
 REACH = 511  # values run from 0 to REACH
 DIFFERENCES = np.arange(-REACH, REACH + 1)
 
@@ -31,7 +31,7 @@ class Features(NamedTuple):
 
     def of(self, values: Ints) -> Ints:
         """The `(samples, features)` table for `(samples, width)` values."""
-        return self.coding[REACH + values[:, self.pairs[:, 0]] - values[:, self.pairs[:, 1]]]
+        return np.asarray(self.coding[REACH + values[:, self.pairs[:, 0]] - values[:, self.pairs[:, 1]]])
 
     @property
     def ranks(self) -> Ints:
