@@ -6,14 +6,15 @@
 __all__ = ['TEMPLATE', 'MAX_SIDE', 'colours_at', 'five_points', 'aligned_crop', 'interpolate', 'visibility', 'fill_share',
            'turn_face', 'frontalize']
 
-# %% ../../nbs/pose/crops.ipynb #f3597712
+# %% ../../nbs/pose/crops.ipynb #fc6d6e3e
+from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from ..core.base import Array, Bytes, Floats, require
+from ..core.base import Array, Bytes, Complexes, Floats, require
 from ..core.faces import Face
 from ..core.geometry import as_shape, bounding_box, to_complex, to_points
 from ..core.images import ImageLike, as_pixels, to_bytes
@@ -21,8 +22,8 @@ from ..core.sampling import sample_at
 from .head import HeadModel, Pose, shipped_head
 from ..shape_model import Frame, fit_similarity, frame_on, mesh_vertices
 
-# %% ../../nbs/pose/crops.ipynb #d652af12
-def colours_at(pixels: Array, positions: Floats, step: float = 1.0) -> Floats:
+# %% ../../nbs/pose/crops.ipynb #eb0f0e48
+def colours_at(pixels: Array, positions: Complexes, step: float = 1.0) -> Floats:
     """The `(h, w, 3)` colours, 0 to 255, at `(h, w)` complex `positions` that lie about `step` pixels apart."""
     size, points = np.array(pixels.shape[1::-1]), to_points(positions)
     corners = np.array([[part.min(), part.max()] for part in (positions.real, positions.imag)]).T
@@ -35,12 +36,12 @@ def colours_at(pixels: Array, positions: Floats, step: float = 1.0) -> Floats:
     planes = [sample_at(np.pad(np.asarray(plane), (0, 1), mode="edge"), points) for plane in region.split()]
     return np.dstack(planes * (3 // len(planes)))
 
-# %% ../../nbs/pose/crops.ipynb #fd780c64
+# %% ../../nbs/pose/crops.ipynb #07962583
 TEMPLATE = np.array(
     [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493, 92.3655], [70.7299, 92.2041]]
 )
 MAX_SIDE = 4096  # pixels
-_FIVE_OF = {
+_FIVE_OF: dict[int, list[Sequence[int]]] = {
     5: [[0], [1], [2], [3], [4]],
     68: [range(36, 42), range(42, 48), [30], [48], [54]],
     98: [range(60, 68), range(68, 76), [54], [76], [82]],
