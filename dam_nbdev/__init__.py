@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #a2cb18e0
+# %% ../nbs/api.ipynb #820c7008
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
+    from dam_nbdev.cross_pose import CrossPoseRecognizer as CrossPoseRecognizer
     from dam_nbdev.fitting.aligner import Aligner as Aligner
     from dam_nbdev.fitting.aligner import Alignment as Alignment
     from dam_nbdev.fitting.evaluation import Evaluation as Evaluation
@@ -42,6 +43,7 @@ _NAMES = {
     "fitting.synthetic": ["synthetic_faces"],
     "pose.crops": ["aligned_crop", "frontalize"],
     "pose.head": ["HeadModel", "head_pose"],
+    "cross_pose": ["CrossPoseRecognizer"],
 }
 if not TYPE_CHECKING:
     __getattr__, __dir__, __all__ = lazy_loader.attach("dam_nbdev", submod_attrs=_NAMES)

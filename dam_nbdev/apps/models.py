@@ -13,12 +13,13 @@ from ..core.base import PathLike, require
 from ..core.container import SHIPPED, read_model, restore
 from ..fitting.aligner import Aligner
 
-# %% ../../nbs/apps/models.ipynb #9a334a35
+# %% ../../nbs/apps/models.ipynb #7c9fcd58
 ALIGNERS = {
     "cascade": "dam_nbdev.cascade:Cascade",
 }
 
 OTHER_MODELS: dict[str, str] = {
+    "crossposerecognizer": "dam_nbdev.cross_pose:CrossPoseRecognizer",
     "head": "dam_nbdev.pose.head:HeadModel",
 }
 
