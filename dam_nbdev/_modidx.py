@@ -903,6 +903,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                       'dam_nbdev.pose.crops.five_points': ('pose/crops.html#five_points', 'dam_nbdev/pose/crops.py'),
                                       'dam_nbdev.pose.crops.frontalize': ('pose/crops.html#frontalize', 'dam_nbdev/pose/crops.py'),
                                       'dam_nbdev.pose.crops.interpolate': ('pose/crops.html#interpolate', 'dam_nbdev/pose/crops.py'),
+                                      'dam_nbdev.pose.crops.keep_outline': ('pose/crops.html#keep_outline', 'dam_nbdev/pose/crops.py'),
                                       'dam_nbdev.pose.crops.turn_face': ('pose/crops.html#turn_face', 'dam_nbdev/pose/crops.py'),
                                       'dam_nbdev.pose.crops.visibility': ('pose/crops.html#visibility', 'dam_nbdev/pose/crops.py')},
             'dam_nbdev.pose.head': { 'dam_nbdev.pose.head.HeadModel': ('pose/head.html#headmodel', 'dam_nbdev/pose/head.py'),

@@ -4,9 +4,9 @@
 
 # %% auto #0
 __all__ = ['TEMPLATE', 'MAX_SIDE', 'colours_at', 'five_points', 'aligned_crop', 'interpolate', 'visibility', 'fill_share',
-           'turn_face', 'frontalize']
+           'keep_outline', 'turn_face', 'frontalize']
 
-# %% ../../nbs/pose/crops.ipynb #fc6d6e3e
+# %% ../../nbs/pose/crops.ipynb #cf1070e5
 from collections.abc import Sequence
 from numbers import Integral
 from typing import Any
@@ -19,7 +19,7 @@ from ..core.faces import Face
 from ..core.geometry import as_shape, bounding_box, to_complex, to_points
 from ..core.images import ImageLike, as_pixels, to_bytes
 from ..core.sampling import sample_at
-from .head import HeadModel, Pose, shipped_head
+from .head import HeadModel, Pose, rotation_of, shipped_head
 from ..shape_model import Frame, fit_similarity, frame_on, mesh_vertices
 
 # %% ../../nbs/pose/crops.ipynb #eb0f0e48
@@ -118,7 +118,22 @@ def fill_share(frame: Frame, head: HeadModel, pose: Pose) -> Floats:
     own, other = visibility(frame, head, pose), visibility(frame, head, Pose(-pose.yaw, pose.pitch))
     return np.asarray(((0.6 - own) / 0.3).clip(0, 1) * ((other - own) / 0.3).clip(0, 1))
 
-# %% ../../nbs/pose/crops.ipynb #eb77c9b0
+# %% ../../nbs/pose/crops.ipynb #eebc3e42
+def keep_outline(turned: Floats, frontal: Floats) -> Floats:
+    """The upright, `turned` shape, with the outline of its `frontal` shape pushed sideways until it is outside."""
+    side, width = np.sign(frontal[:, 0] - frontal[:, 0].mean()), np.ptp(frontal[:, 0])
+
+    def overhang(shape: Floats) -> Floats:
+        """`(n, n)`: how much further out than each point every other lies, in widths, less for another height."""
+        across, down = (shape - shape[:, None]).transpose(2, 0, 1) / width
+        return np.asarray(side[:, None] * across - 1.5 * down**2)
+
+    inner = overhang(frontal).max(axis=1) > 0.12
+    before, after = (overhang(shape)[:, inner].max(axis=1, initial=-1) for shape in (frontal, turned))
+    push = (after + 0.04).clip(0) * (~inner & (before < -0.06))
+    return np.c_[turned[:, 0] + side * width * push, turned[:, 1]]
+
+
 def turn_face(
     image: ImageLike,
     landmarks: Any,
@@ -137,9 +152,13 @@ def turn_face(
     (width, height), pixels, head = _sides(size, margin), as_pixels(image), head or shipped_head()
     shape = head.complete(landmarks)
     _, scale, offset = head.camera(shape)
-    low, high = np.reshape(bounding_box(head.project(pose)), (2, 2))
+    upright = Pose(pose.yaw, pose.pitch)
+    own, typical = (
+        keep_outline(turned, head.points[:, :2]) @ rotation_of(Pose(roll=pose.roll))[:2, :2].T
+        for turned in ((head.turn(shape, upright) - offset) / scale, head.project(upright))
+    )
     zoom = min(width, height) / ((1 + 2 * margin) * np.ptp(head.points[:, :2], axis=0).max())
-    target = ((head.turn(shape, pose) - offset) / scale - (low + high) / 2) * zoom + ((width - 1) / 2, (height - 1) / 2)
+    target = (own - np.reshape(bounding_box(typical), (2, 2)).mean(axis=0)) * zoom + ((width - 1) / 2, (height - 1) / 2)
     frame = frame_on(target, (height, width))
     picture = colours_at(pixels, interpolate(frame, mesh_vertices(frame, shape)), scale / zoom)
     if fill and head.partners is not None and (share := fill_share(frame, head, head.pose(shape))).any():
