@@ -5,29 +5,40 @@
 # %% auto #0
 __all__ = ['ASF', 'read_asf', 'write_asf']
 
-# %% ../../nbs/formats/asf.ipynb #a65cc9d2
+# %% ../../nbs/formats/asf.ipynb #6438ba39
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 
 import numpy as np
 
-from ..core.base import require
-from .labels import Format, Label, naming, numbered_lines, to_count, to_lines, to_rows
+from ..core.base import InputError, require
+from .labels import Format, Label, naming, numbered_lines, to_count, to_lines, to_numbers
 
-# %% ../../nbs/formats/asf.ipynb #db0832a9
+# %% ../../nbs/formats/asf.ipynb #e97a4868
+@lru_cache(16)
+def _outline(rows: tuple[tuple[str, str, str], ...]) -> tuple[tuple[str, ...], ...]:
+    """The columns other than x and y. The files of one set have the same, and share one copy."""
+    outline = tuple((path, kind, *others.split()) for path, kind, others in rows)
+    require(all(len(row) in (5, 8) for row in outline), "a point has 7 or 10 columns, and one here has not.")
+    return outline
+
+
 def read_asf(text: str) -> Iterator[Label]:
     """The one face of an `.asf` file, in fractions of its picture."""
     lines = numbered_lines(text)
     require(lines, "it is empty.")
     with naming(f"line {lines[0][0]}"):
         n_points = to_count(lines[0][1])
-    rows = [(number, line.split()) for number, line in lines[1 : n_points + 1]]
-    rest = [line for _, line in lines[n_points + 1 :]]
-    for number, words in rows:
-        require(len(words) in (7, 10), f"line {number}: a point has 7 or 10 columns, and this line has {len(words)}.")
+    numbered, rest = lines[1 : n_points + 1], [line for _, line in lines[n_points + 1 :]]
+    rows = [line.split(maxsplit=4) for _, line in numbered]
     more = rest and rest[0][0].isdigit() and len(rest[0].split()) in (7, 10) and rest[0][-1].isdigit()
     require(len(rows) == n_points and not more, f"it announces {n_points} points and holds another number.")
-    points = to_rows([(number, " ".join(words[2:4])) for number, words in rows])
-    yield Label(rest[0] if rest else "", points, extras={"outline": [words[:2] + words[4:] for _, words in rows]})
+    for (number, line), words in zip(numbered, rows, strict=True):
+        if len(words) < 5:
+            raise InputError(f"line {number}: a point has 7 or 10 columns, and {line[:40]!r} has {len(words)}.")
+    points = to_numbers([word for words in rows for word in words[2:4]]).reshape(-1, 2)
+    outline = _outline(tuple([(words[0], words[1], words[4]) for words in rows]))
+    yield Label(rest[0] if rest else "", points, extras={"outline": outline})
 
 
 def write_asf(labels: Sequence[Label]) -> str:

@@ -75,7 +75,7 @@ def read_header(cells: Sequence[str]) -> Columns:
     image = next((bare.index(title) for title in _IMAGE_COLUMNS if title in bare), left[0])
     return Columns(titles, image, points, point_names, box, [at for at in left if at != image and titles[at]])
 
-# %% ../../nbs/formats/table.ipynb #df55b78a
+# %% ../../nbs/formats/table.ipynb #370dc373
 _AXIS = r"""(?:^|[,;\t])(?:[^,;\t\n]{{0,100}}[^a-z,;\t\n])?{0}(?:[^a-z\n]|min|$)|(?-i:[a-z]{1})["\s]*(?:[,;\t]|$)"""
 _HAS_X, _HAS_Y = (re.compile(_AXIS.format(axis, axis.upper()), re.IGNORECASE) for axis in "xy")
 _SURELY_GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
@@ -124,7 +124,7 @@ def _rows(text: str) -> Iterator[tuple[int, list[str], Columns]]:
         if len(cells) < width or any(map(str.strip, cells[len(header) :])):
             raise InputError(f"line {number} ({cells[0][:60]}) has {len(cells)} cells under {len(header)} titles.")
         joined = "".join([cells[at] for at in numeric])
-        if "," in joined or not joined.isascii() or " " in joined:
+        if not joined.isascii() or any(mark in joined for mark in ", '"):
             for at in numeric:
                 cells[at] = _ungrouped(cells[at])
             joined = "".join([cells[at] for at in numeric])
