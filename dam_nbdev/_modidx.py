@@ -957,4 +957,10 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'dam_nbdev.shape_model.procrustes': ('shape_model.html#procrustes', 'dam_nbdev/shape_model.py'),
                                        'dam_nbdev.shape_model.shape_at': ('shape_model.html#shape_at', 'dam_nbdev/shape_model.py'),
                                        'dam_nbdev.shape_model.shape_free': ('shape_model.html#shape_free', 'dam_nbdev/shape_model.py'),
-                                       'dam_nbdev.shape_model.warp': ('shape_model.html#warp', 'dam_nbdev/shape_model.py')}}}
+                                       'dam_nbdev.shape_model.warp': ('shape_model.html#warp', 'dam_nbdev/shape_model.py')},
+            'dam_nbdev.stages.cells': { 'dam_nbdev.stages.cells.block_corners': ( 'stages/cells.html#block_corners',
+                                                                                  'dam_nbdev/stages/cells.py'),
+                                        'dam_nbdev.stages.cells.cell_features': ( 'stages/cells.html#cell_features',
+                                                                                  'dam_nbdev/stages/cells.py'),
+                                        'dam_nbdev.stages.cells.read_blocks': ( 'stages/cells.html#read_blocks',
+                                                                                'dam_nbdev/stages/cells.py')}}}

@@ -126,13 +126,13 @@ def face_the_camera(cameras: Floats, points: Floats, weights: Floats) -> tuple[F
                 return (level + level[partners] * (-1, 1, 1)) / 2, partners
     return points, None
 
-# %% ../../nbs/pose/head.ipynb #51d4dff1
+# %% ../../nbs/pose/head.ipynb #49a20978
 def _solver(points: Floats, weights: Floats) -> Floats:
     """The `(4, n)` matrix that takes landmarks to the affine camera, with its offset, that best explains them."""
     design = np.c_[points, np.ones(len(points))]
-    normal = design.T * weights @ design
-    require(np.linalg.cond(normal) < 1e10, "A pose needs at least four points that do not lie in one plane.")
-    return np.linalg.solve(normal, design.T * weights)
+    normal = design.T * weights**2 @ design
+    require(np.linalg.cond(normal) < 1e12, "A pose needs at least four points that do not lie in one plane.")
+    return np.linalg.solve(normal, design.T * weights**2)
 
 
 @dataclass(frozen=True, eq=False)
