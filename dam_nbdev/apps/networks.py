@@ -41,9 +41,8 @@ class Network:
             width = matrix.shape[1]
             require_array("a bias", bias, np.float32, (width,))
 
-# %% ../../nbs/apps/networks.ipynb #bb15f4d7
+# %% ../../nbs/apps/networks.ipynb #72654107
 _HUBER_WIDTH = 0.1
-_CORRECTION_WEIGHT = 1.0
 
 
 def _gradients(inputs: Floats, corrections: Floats, weights: list[Floats], biases: list[Floats]) -> list[Floats]:
@@ -52,7 +51,7 @@ def _gradients(inputs: Floats, corrections: Floats, weights: list[Floats], biase
     n_faces = len(corrections)
     slope = np.zeros_like(output)
     slope[:, 0] = (1 + np.tanh(output[:, 0] / 2)) / 2 - (np.arange(len(inputs)) < n_faces)
-    slope[:n_faces, 1:] = _CORRECTION_WEIGHT * ((output[:n_faces, 1:] - corrections) / _HUBER_WIDTH).clip(-1, 1)
+    slope[:n_faces, 1:] = ((output[:n_faces, 1:] - corrections) / _HUBER_WIDTH).clip(-1, 1)
     slope /= len(inputs)
     of_weights: list[Floats] = []
     of_biases: list[Floats] = []
@@ -63,13 +62,19 @@ def _gradients(inputs: Floats, corrections: Floats, weights: list[Floats], biase
             slope = (slope @ matrix.T) * (layer > 0)
     return of_weights + of_biases
 
-# %% ../../nbs/apps/networks.ipynb #3a5e24d3
+# %% ../../nbs/apps/networks.ipynb #445692a1
 _BATCH = 128  # faces, and as many others
 _RATE, _DECAY = 2e-3, 0.1
 
 
 def fit_network(
-    faces: Bytes, corrections: Floats, others: Bytes, hidden: Sequence[int], n_steps: int, rng: np.random.Generator
+    faces: Bytes,
+    corrections: Floats,
+    others: Bytes,
+    hidden: Sequence[int],
+    n_steps: int,
+    rng: np.random.Generator,
+    swap: float = 0.0,
 ) -> Network:
     """Learn to tell the features of `faces` from those of `others`, and to predict the faces' `corrections`."""
     sample = faces[rng.integers(len(faces), size=2000)].astype(np.float32)
@@ -81,6 +86,9 @@ def fit_network(
     for step in range(1, n_steps + 1):
         chosen = rng.integers(len(faces), size=_BATCH)
         batch = np.concatenate([faces[chosen], others[rng.integers(len(others), size=_BATCH)]])
+        if swap:
+            cells, donors = batch.view(np.uint64), others[rng.integers(len(others), size=len(batch))].view(np.uint64)
+            np.copyto(cells, donors, where=rng.random(cells.shape, np.float32) < swap)
         gradients = _gradients((batch - centre) * gain, corrections[chosen], weights, biases)
         rate = _RATE * (1 - step / n_steps) * (1 - 0.99**step)
         for values, gradient, (mean, square) in zip(weights + biases, gradients, moments, strict=True):
