@@ -5,18 +5,22 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #820c7008
+# %% ../nbs/api.ipynb #f08a4ada
 from typing import TYPE_CHECKING
 
 import lazy_loader
 
 if TYPE_CHECKING:
+    from dam_nbdev.apps.batches import align_many as align_many
     from dam_nbdev.apps.datasets import load_dataset as load_dataset
     from dam_nbdev.apps.datasets import save_dataset as save_dataset
     from dam_nbdev.apps.models import load as load
+    from dam_nbdev.apps.photos import align as align
     from dam_nbdev.apps.plots import show as show
     from dam_nbdev.apps.reports import cross_validate as cross_validate
     from dam_nbdev.apps.reports import write_report as write_report
+    from dam_nbdev.apps.tracker import Tracker as Tracker
+    from dam_nbdev.apps.video import read_video as read_video
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
@@ -34,6 +38,10 @@ if TYPE_CHECKING:
 _NAMES = {
     "apps.datasets": ["load_dataset", "save_dataset"],
     "apps.models": ["load"],
+    "apps.photos": ["align"],
+    "apps.batches": ["align_many"],
+    "apps.tracker": ["Tracker"],
+    "apps.video": ["read_video"],
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
     "core.base": ["InputError"],

@@ -62,7 +62,9 @@ def test_a_rerun_does_new_and_mended_photos_only(run, archive, tmp_path):
 
 def test_a_model_is_shared_by_threads_and_survives_pickling(archive):
     sent = pickle.loads(pickle.dumps(dam.load()))
-    for here, there in zip(dam.align_many(archive, dam.load(), n_jobs=1), dam.align_many(archive, sent, n_jobs=4), strict=True):
+    for here, there in zip(
+        dam.align_many(archive, dam.load(), n_jobs=1), dam.align_many(archive, sent, n_jobs=4), strict=True
+    ):
         assert_array_equal([fit.landmarks for fit in here.fits], [fit.landmarks for fit in there.fits])
 
 

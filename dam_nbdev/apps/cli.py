@@ -14,8 +14,8 @@ import typer
 
 from ..core.base import InputError
 
-# %% ../../nbs/apps/cli.ipynb #0126f9bf
-COMMANDS: tuple[str, ...] = ("train", "evaluate", "convert")
+# %% ../../nbs/apps/cli.ipynb #300235d9
+COMMANDS: tuple[str, ...] = ("align", "track", "train", "evaluate", "convert")
 
 
 def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:

@@ -6,7 +6,7 @@
 __all__ = ['COARSE', 'FINE', 'Pyramid', 'cells_at', 'View', 'corrections_between', 'corrected', 'scan', 'strongest', 'Proposals',
            'look', 'FaceFinder', 'load_finder']
 
-# %% ../../nbs/apps/finder.ipynb #865137c6
+# %% ../../nbs/apps/finder.ipynb #6d269d27
 import math
 from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
@@ -15,7 +15,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy import float32, int32, uint64
-from tmpcells import CELL, CHANNELS, cell_features
 
 from .networks import Network
 from ..core.base import Array, Bytes, Complexes, Floats, Ints, PathLike, require, require_array
@@ -23,6 +22,7 @@ from ..core.container import SHIPPED, read_record, write_model
 from ..core.kernel import kernel
 from ..core.sampling import pack, sample
 from ..core.windows import Window, cut_window, halve
+from ..stages.cells import CELL, CHANNELS, cell_features
 
 # %% ../../nbs/apps/finder.ipynb #131ba979
 @kernel

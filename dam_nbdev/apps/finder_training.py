@@ -41,7 +41,7 @@ from ..core.geometry import to_complex, to_points
 from ..core.sampling import sample_at
 from ..shape_model import fit_similarity, procrustes
 
-# %% ../../nbs/apps/finder_training.ipynb #d5b244fc
+# %% ../../nbs/apps/finder_training.ipynb #f127ab92
 class Picture(NamedTuple):
     """Grey pixels, and the landmarks of one face in them."""
 
@@ -52,7 +52,7 @@ class Picture(NamedTuple):
 def place_of(landmarks: Floats, mean_shape: Complexes) -> Complexes:
     """The centre and the complex size of a face."""
     size, centre = fit_similarity(mean_shape, to_complex(landmarks))
-    return np.r_[centre, size]
+    return np.concatenate([centre, size])
 
 # %% ../../nbs/apps/finder_training.ipynb #ead33168
 def turn_head(picture: Picture, push: complex) -> Picture:

@@ -19,7 +19,7 @@ import numpy as np
 
 from ..core.base import Array, InputError, PathLike, require
 
-# %% ../../nbs/apps/journal.ipynb #1e02237c
+# %% ../../nbs/apps/journal.ipynb #b27e5acf
 def _digest(text: str) -> np.uint64:
     return np.uint64(int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()))
 
@@ -37,8 +37,8 @@ class Journal:
     entries: BinaryIO
     done: Array
 
-    def __contains__(self, name: str) -> bool:
-        digest = _digest(name)
+    def __contains__(self, name: object) -> bool:
+        digest = _digest(str(name))
         at = int(self.done.searchsorted(digest))
         return at < len(self.done) and bool(self.done[at] == digest)
 
