@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['COMMANDS', 'build_app', 'main']
 
-# %% ../../nbs/apps/cli.ipynb #98453d95
+# %% ../../nbs/apps/cli.ipynb #ee707983
+import atexit
+import gc
 import logging
 import sys
 from pkgutil import resolve_name
@@ -14,7 +16,7 @@ import typer
 
 from ..core.base import InputError
 
-# %% ../../nbs/apps/cli.ipynb #300235d9
+# %% ../../nbs/apps/cli.ipynb #e4520691
 COMMANDS: tuple[str, ...] = ("align", "track", "train", "evaluate", "convert")
 
 
@@ -29,7 +31,10 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
 
 def main(arguments: list[str] | None = None) -> None:
     """Run `dam`, and exit with status 0 on success, 1 on bad input and 2 on a mistyped command."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:  # the process is ours: importing Numba makes many objects, and little garbage
+        arguments = sys.argv[1:]
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     log, handler = logging.getLogger("dam_nbdev"), logging.StreamHandler()
     log.addHandler(handler)
     log.setLevel(logging.INFO)
