@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #f08a4ada
+# %% ../nbs/api.ipynb #948e33b2
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from dam_nbdev.apps.reports import write_report as write_report
     from dam_nbdev.apps.tracker import Tracker as Tracker
     from dam_nbdev.apps.video import read_video as read_video
+    from dam_nbdev.cascade import Cascade as Cascade
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
@@ -44,6 +45,7 @@ _NAMES = {
     "apps.video": ["read_video"],
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
+    "cascade": ["Cascade"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
     "fitting.aligner": ["Aligner", "Alignment"],

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['pack', 'sample', 'sample_at']
 
-# %% ../../nbs/core/sampling.ipynb #e10906eb
+# %% ../../nbs/core/sampling.ipynb #f36de759
 import numpy as np
-from numba import float32, int32, uint32, uint64
+from numpy import float32, int32, uint32, uint64
 
 from .base import Bytes, Floats, Ints
 from .kernel import kernel

@@ -55,7 +55,7 @@ class Alignment:
             f"Alignment of {len(self.landmarks)} points", facts, sketch_points(self.landmarks, self.point_error)
         )
 
-# %% ../../nbs/fitting/aligner.ipynb #2f3d8d66
+# %% ../../nbs/fitting/aligner.ipynb #19bc7213
 MIN_FACES = 5
 
 
@@ -134,13 +134,17 @@ class Aligner(ABC):
 
     def align(self, image: ImageLike, box: Any = None, shape: Any = None, *, path: bool = False) -> Alignment:
         """Fit one object, starting from a `box`, from the landmarks `shape`, or from the whole picture."""
+        pixels, starts = self._starts_for(image, box, shape)
+        return self._search(pixels, starts, path) if shape is None else self._refine(pixels, starts[0], path)
+
+    def _starts_for(self, image: ImageLike, box: Any, shape: Any) -> tuple[Array, Floats]:
         starts, pixels = self.trained()[1], as_pixels(image)
         if shape is not None:
             require(box is None, "Give a box or a shape to start from, not both.")
-            return self._refine(pixels, self.complete(shape, "The start"), path)
+            return pixels, self.complete(shape, "The start")[None]
         if box is None:
-            return self._search(pixels, starts.from_picture(pixels.shape[1], pixels.shape[0]), path)
-        return self._search(pixels, starts.from_box(as_box(box)), path)
+            return pixels, starts.from_picture(pixels.shape[1], pixels.shape[0])
+        return pixels, starts.from_box(as_box(box))
 
     def assess(self, image: ImageLike, landmarks: Any) -> Alignment:
         """Grade anyone's landmarks, unmoved. A missing point stays missing, and its error is NaN."""

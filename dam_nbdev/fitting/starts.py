@@ -29,7 +29,7 @@ def picture_box(width: int, height: int) -> Box:
     """The box that a picture covers."""
     return (-0.5, -0.5, width - 0.5, height - 0.5)
 
-# %% ../../nbs/fitting/starts.ipynb #86dfa9d4
+# %% ../../nbs/fitting/starts.ipynb #3b04824a
 def _starts_in(boxes: Sequence[Box], shapes: Floats, mean: Complexes) -> Complexes:
     sizes, centres = np.array([box_similarity(box) for box in boxes]).T[..., None]
     a, t = fit_similarity(mean, (to_complex(shapes) - centres) / sizes)
@@ -73,6 +73,6 @@ def learn_starts(faces: Sequence[Face]) -> Starts:
     mean = to_complex(procrustes(shapes)[0])
     boxed = np.array([face.box is not None for face in faces])
     chosen = np.flatnonzero(boxed if boxed.any() else ~boxed)
-    boxes = [faces[at].box or bounding_box(shapes[at]) for at in chosen]
+    boxes = [faces[at].box or bounding_box(shapes[at]) for at in chosen.tolist()]
     pictures = [picture_box(*image_size(face.source)) for face in faces]
     return Starts(_starts_in(boxes, shapes[chosen], mean), _starts_in(pictures, shapes, mean))
