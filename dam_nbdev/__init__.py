@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #948e33b2
+# %% ../nbs/api.ipynb #86468d52
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
     from dam_nbdev.apps.reports import write_report as write_report
     from dam_nbdev.apps.tracker import Tracker as Tracker
     from dam_nbdev.apps.video import read_video as read_video
+    from dam_nbdev.bam import BAM as BAM
+    from dam_nbdev.baselines.aam import AAM as AAM
     from dam_nbdev.cascade import Cascade as Cascade
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
@@ -30,11 +32,13 @@ if TYPE_CHECKING:
     from dam_nbdev.fitting.aligner import Alignment as Alignment
     from dam_nbdev.fitting.evaluation import Evaluation as Evaluation
     from dam_nbdev.fitting.evaluation import evaluate as evaluate
+    from dam_nbdev.fitting.protocol import Protocol as Protocol
     from dam_nbdev.fitting.synthetic import synthetic_faces as synthetic_faces
     from dam_nbdev.pose.crops import aligned_crop as aligned_crop
     from dam_nbdev.pose.crops import frontalize as frontalize
     from dam_nbdev.pose.head import HeadModel as HeadModel
     from dam_nbdev.pose.head import head_pose as head_pose
+    from dam_nbdev.ram import RAM as RAM
 
 _NAMES = {
     "apps.datasets": ["load_dataset", "save_dataset"],
@@ -46,6 +50,10 @@ _NAMES = {
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
     "cascade": ["Cascade"],
+    "bam": ["BAM"],
+    "ram": ["RAM"],
+    "baselines.aam": ["AAM"],
+    "fitting.protocol": ["Protocol"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
     "fitting.aligner": ["Aligner", "Alignment"],

@@ -13,9 +13,12 @@ from ..core.base import PathLike, require
 from ..core.container import SHIPPED, read_model, restore
 from ..fitting.aligner import Aligner
 
-# %% ../../nbs/apps/models.ipynb #7c9fcd58
+# %% ../../nbs/apps/models.ipynb #83fe0d8d
 ALIGNERS = {
     "cascade": "dam_nbdev.cascade:Cascade",
+    "bam": "dam_nbdev.bam:BAM",
+    "ram": "dam_nbdev.ram:RAM",
+    "aam": "dam_nbdev.baselines.aam:AAM",
 }
 
 OTHER_MODELS: dict[str, str] = {

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['response', 'gentleboost']
 
-# %% ../../nbs/fitting/boosting.ipynb #13564fd7
+# %% ../../nbs/fitting/boosting.ipynb #1c56bca1
 from typing import Any
 
 import numpy as np
 from numba import float32
+from tqdm import tqdm
 
 from ..core.base import Array, Floats, Ints
 from ..core.kernel import kernel, n_cores, thread_map
@@ -29,7 +30,7 @@ def response(value: float) -> Any:
     )
     return half if value >= 0 else -half
 
-# %% ../../nbs/fitting/boosting.ipynb #4dfcbf8b
+# %% ../../nbs/fitting/boosting.ipynb #b19a6d29
 @kernel
 def _errors(
     features: Array, positions: Ints, models: Floats, better: Ints, worse: Ints, weights: Floats, margins: Floats
@@ -72,11 +73,11 @@ class _Judge:
         parts = np.array_split(np.arange(len(positions)), n_cores())
         return np.concatenate(thread_map(lambda part: self._run(positions[part], models[part])[0], parts))
 
-    def reweight(self, position: int, model: Floats) -> None:
-        self.weights *= np.exp(-self._run(np.array([position]), model[None])[1])
+    def reweight(self, position: int, model: Floats, rate: float) -> None:
+        self.weights *= np.exp(-rate * self._run(np.array([position]), model[None])[1])
         self.weights /= self.weights.sum()
 
-# %% ../../nbs/fitting/boosting.ipynb #c4e3adb9
+# %% ../../nbs/fitting/boosting.ipynb #55f3ac91
 _FINALISTS = 4
 _THRESHOLDS = np.linspace(-1.5, 1.5, 9)  # standard deviations of a ranker's value
 
@@ -89,10 +90,13 @@ def gentleboost(
     loss: Loss = "svm",
     penalty: float | None = None,
     n_candidates: int | None = None,
+    rate: float = 1.0,
+    progress: str = "",
 ) -> tuple[Ints, Floats]:
     """Pick weak learners among int8 `(positions, dimensions, samples)` features.
 
     Returns the position of each, and its weights followed by its intercept. Without a `penalty`, it is cross-validated.
+    A `rate` below 1 changes the weights less in each round. `progress` labels a progress bar, if one is wanted.
     """
     differences, judge = contrasts.differences(features), _Judge(features, contrasts)
     penalties = cross_validate(differences, contrasts, loss) if penalty is None else penalty
@@ -107,7 +111,7 @@ def gentleboost(
 
     solver.improve(judge.weights, steps=2)
     chosen, visit = [], np.arange(len(features))
-    for _ in range(n_rounds):
+    for _ in tqdm(range(n_rounds), progress, leave=False, disable=None if progress else True):
         solver.improve(judge.weights, 1, visit)
         errors[visit] = judge.errors(visit, with_thresholds(visit, shifts[visit]))
         finalists = visit[np.argsort(errors[visit])[:_FINALISTS]]
@@ -122,7 +126,7 @@ def gentleboost(
         shifts[finalists] = tried[np.arange(len(tried)), final.argmin(axis=1)]
         position, model = entries[final.argmin()], models[final.argmin()]
         chosen.append((position, model))
-        judge.reweight(position, model)
+        judge.reweight(position, model, rate)
         if n_candidates is not None:
             ranked, kept = np.argsort(errors), n_candidates // 2
             visit = np.concatenate([ranked[:kept], rng.permutation(ranked[kept:])[: n_candidates - kept]])
