@@ -81,7 +81,7 @@ class Runner:
         steps = np.array([starts[best], *(step[best] for step in passed), landmarks]) if path else None
         return Alignment(landmarks, confidence, errors[best] * (factor * window.step), steps)
 
-# %% ../nbs/08_cascade.ipynb #f6e42070
+# %% ../nbs/08_cascade.ipynb #6ed3d898
 SURE = 0.9  # a fit with less confidence is tried again
 _OTHER_STARTS = np.array([[1, 0], [np.exp(0.6j), 0], [np.exp(-0.6j), 0], [1.3, 0], [0.75, 0]])
 
@@ -95,7 +95,7 @@ class Cascade(Aligner):
     mirror: Mirror = "auto"  # mirror the pictures if the data is symmetric; False: never; or each point's partner
     bend: float = 1.0  # how strongly training pictures are warped into new shapes
     corrupt: float = 1.0  # how often they are occluded, relit, blurred or noisy
-    hidden: int = 192  # units in each stage's joint layer
+    hidden: int = 128  # units in each stage's joint layer
     plans: tuple[Plan, ...] = field(default=PLANS, repr=False)
     learned: Learned | None = field(default=None, repr=False)
 

@@ -18,33 +18,29 @@ def pack(x: float, y: float) -> int:
     """The position, or the step, `(x, y)` as one integer."""
     return (int(np.rint(y * 65536.0)) << 32) + int(np.rint(x * 65536.0))
 
-# %% ../../nbs/core/sampling.ipynb #d1c9103a
+# %% ../../nbs/core/sampling.ipynb #d960f168
 @kernel
 def sample(pixels: Bytes, positions: Ints, out: Floats) -> None:
     """Fill the flat float32 `out` with grey `pixels` (at least 2 × 2) at the packed `positions`, which are used up."""
     height, width = pixels.shape
     x_limit = int32((min(width, 32768) - 1) * 65536 - 1)
     y_limit = int32((min(height, 32768) - 1) * 65536 - 1)
-    halves = positions.view(np.uint32)
-    first, shares = halves[: out.size], out.view(np.uint32)
-    corners = np.empty(out.size, np.uint32)
+    corners, shares = np.empty(out.size, np.uint32), np.empty(out.size, np.uint32)
     for i in range(out.size):
         x = uint32(min(max(int32(positions[i]), int32(0)), x_limit))
         y = uint32(min(max(int32(positions[i] >> 32), int32(0)), y_limit))
         corners[i] = uint32((y >> 16) * uint32(width) + (x >> 16))
         shares[i] = uint32((y << 16) | (x & 65535))
     flat, one, down = pixels.reshape(-1), uint64(1), uint64(width)
-    pairs = first.view(np.uint16)
+    fours = positions.view(np.uint32)  # no longer needed, and still in the cache
     for i in range(out.size):
         at = uint64(corners[i])
         upper, lower = flat[at] | (flat[at + one] << 8), flat[at + down] | (flat[at + down + one] << 8)
-        pairs[uint64(2 * i)], pairs[uint64(2 * i + 1)] = upper, lower
+        fours[i] = upper | (lower << 16)
     for i in range(out.size):
-        corners[i] = shares[i]
-    for i in range(out.size):
-        four = first[i]
-        across = float32(int32(corners[i] & 65535)) * float32(1 / 65536)
-        below = float32(int32(corners[i] >> 16)) * float32(1 / 65536)
+        four = fours[i]
+        across = float32(int32(shares[i] & 65535)) * float32(1 / 65536)
+        below = float32(int32(shares[i] >> 16)) * float32(1 / 65536)
         a, b = float32(int32(four & 255)), float32(int32((four >> 8) & 255))
         c, d = float32(int32((four >> 16) & 255)), float32(int32(four >> 24))
         top, bottom = a + across * (b - a), c + across * (d - c)

@@ -12,7 +12,7 @@ from numpy import uint64
 from ..core.base import Floats, Ints
 from ..core.kernel import kernel
 
-# %% ../../nbs/stages/cells.ipynb #fc2a36bb
+# %% ../../nbs/stages/cells.ipynb #ebdcb99d
 CHANNELS = 8
 CELL = 4  # pixels from one cell to the next
 _TENT = np.array([1, 2, 3, 4, 3, 2, 1], np.float32) / 16
@@ -24,13 +24,14 @@ def cell_features(picture: Floats) -> Floats:
     height, width = picture.shape
     flat, zero = picture.reshape(-1), np.float32(0)
     rows = height // CELL - 1
-    columns = np.zeros(rows * CHANNELS * width + CELL, np.float32)  # summed down, but not yet across
+    columns = np.empty(rows * CHANNELS * width, np.float32)  # summed down, but not yet across
     for row in range(rows):
         for direction in range(4):
             ahead = flat[CELL * row * width + (1, width, width + 1, width)[direction] :]
             behind = flat[CELL * row * width + (direction == 3) :]
             rising = columns[(row * CHANNELS + 2 * direction) * width :]
             falling = rising[width:]
+            rising[width - 1] = falling[width - 1] = zero
             for u in range(width - (row == rows - 1 and direction == 2)):
                 up = both = zero
                 for k in range(7):
@@ -38,12 +39,15 @@ def cell_features(picture: Floats) -> Floats:
                     up += _TENT[k] * (difference if difference > zero else zero)
                     both += _TENT[k] * difference
                 rising[u], falling[u] = up, up - both
-    cells = np.empty(rows * CHANNELS * width // CELL, np.float32)
+    cells, tails = np.empty(columns.size // CELL, np.float32), np.empty(columns.size // CELL + 1, np.float32)
+    for i in range(cells.size):  # four columns are the rising half of one tent, and the falling half of the one before
+        a, b = columns[uint64(CELL * i)], columns[uint64(CELL * i + 1)]
+        c, d = columns[uint64(CELL * i + 2)], columns[uint64(CELL * i + 3)]
+        cells[i] = _TENT[0] * a + _TENT[1] * b + _TENT[2] * c + _TENT[3] * d
+        tails[i] = _TENT[4] * a + _TENT[5] * b + _TENT[6] * c
+    tails[cells.size] = zero
     for i in range(cells.size):
-        total = zero
-        for k in range(7):
-            total += _TENT[k] * columns[uint64(CELL * i + k)]
-        cells[i] = np.sqrt(abs(total))
+        cells[i] = np.sqrt(abs(cells[i] + tails[uint64(i + 1)]))
     return cells.reshape(rows, CHANNELS, width // CELL)
 
 # %% ../../nbs/stages/cells.ipynb #0a721c1a

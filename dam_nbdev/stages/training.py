@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['PLANS', 'EPOCHS', 'Plan', 'error_on', 'train_stages']
 
-# %% ../../nbs/stages/training.ipynb #8ef5bbe8
+# %% ../../nbs/stages/training.ipynb #9ccd76c5
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from .pictures import Source
 from .stage import Stage, build_view, run_stages, stage_list
 from .trials import Trials, make_examples, residuals_of
 
-# %% ../../nbs/stages/training.ipynb #16c35fd4
+# %% ../../nbs/stages/training.ipynb #cb4ccd89
 class Plan(NamedTuple):
     """What one stage is to look at, and how much training it gets."""
 
@@ -29,9 +30,17 @@ class Plan(NamedTuple):
     stride: int  # between its blocks, in cells
     patches: float = 0.0  # the pixel of its patches, in units of the typical error before it; 0 for no patches
     share: float = 1.0  # of the usual number of examples
+    corrupt: float = 1.0  # how often its pictures are spoilt, against the usual
 
 
-PLANS = (Plan(32, 0.4, 1), Plan(40, 0.2, 1), Plan(56, 0.12, 2), Plan(32, 0.1, 2, 0.42), Plan(32, 0.1, 2, 0.32))
+PLANS = (
+    Plan(32, 0.45, 1, corrupt=1.3),
+    Plan(32, 0.22, 1, corrupt=1.3),
+    Plan(56, 0.12, 2, corrupt=1.2),
+    Plan(32, 0.1, 2, patches=0.5, share=0.8, corrupt=0.9),
+    Plan(32, 0.1, 2, patches=0.38, share=0.7, corrupt=0.6),
+    Plan(32, 0.1, 2, patches=0.3, share=0.7, corrupt=0.6),
+)
 EPOCHS = 4
 _ROUND_BYTES = 400e6
 
@@ -61,9 +70,10 @@ def train_stages(
         if plan.patches:
             patch_step = max(plan.patches * (0.2 if residuals is None else float(np.median(abs(residuals)))), 0.005)
         view, learner = build_view(trials.model, plan.size, plan.margin, plan.stride, patch_step), None
+        own = replace(trials, corrupt=trials.corrupt * plan.corrupt)
         rounds = int(plan.share * count * (view.n_blocks * BLOCK + 4 * trials.model.mean.size) / _ROUND_BYTES) + 1
         for done in range(rounds):
-            examples = make_examples(trials, stages, view, int(plan.share * count / rounds), residuals, rng)
+            examples = make_examples(own, stages, view, int(plan.share * count / rounds), residuals, rng)
             learner = learner or Learner(examples, hidden, rng)
             learner.learn(examples, EPOCHS, (done / rounds, (done + 1) / rounds), rng)
             del examples

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['JOSTLE', 'WIDE', 'PER', 'Trials', 'working_radius', 'residuals_of', 'make_examples']
 
-# %% ../../nbs/stages/trials.ipynb #09c9bd01
+# %% ../../nbs/stages/trials.ipynb #d91f1a3e
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import TypeVar
 
 import numpy as np
 from numpy.random import Generator
@@ -23,9 +23,9 @@ from .learning import Examples
 from .pictures import Picture, Source, mirrored, new_picture
 from .stage import Stage, View, describe_all, run_stages, stage_list
 
-# %% ../../nbs/stages/trials.ipynb #d73f4789
+# %% ../../nbs/stages/trials.ipynb #e4879b8b
 _Result = TypeVar("_Result")
-JOSTLE = 0.4
+JOSTLE = 0.8
 WIDE = 0.4
 PER = 4
 
