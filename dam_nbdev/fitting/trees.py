@@ -136,7 +136,7 @@ def join_trees(parts: Sequence[Trees], n_averaged: int = 0) -> Trees:
     arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in shifted], -1) for name in names}
     return Trees(parts[0].width, **arrays, n_averaged=n_averaged)
 
-# %% ../../nbs/fitting/trees.ipynb #f7096b00
+# %% ../../nbs/fitting/trees.ipynb #898cf226
 @kernel
 def _best_split(
     values: Ints, targets: Floats, rows: Ints, tried: Ints, ranks: Ints, min_leaf: int, sums: Array
@@ -156,6 +156,8 @@ def _best_split(
         left, count = 0.0, 0.0
         for rank in range(sums.shape[1]):
             entry = sums[feature, rank]
+            if entry.imag == 0:
+                continue
             left, count = left + entry.real, count + entry.imag
             rest = rows.size - count
             if rest < min_leaf:
@@ -172,9 +174,15 @@ def _grow(
     values: Ints, targets: Floats, rows: Ints, pairs: Ints, ranks: Ints, depth: int, min_leaf: int, draws: Ints,
     sums: Array, nodes: Ints, moments: Floats,
 ) -> int:  # fmt: skip
-    """Fill `nodes` with (start, stop, depth, child, first, second, cut), level by level, and return their number."""
-    nodes[0, 1], count, node, drawn = rows.size, 1, 0, 0
-    while node < count:
+    """Fill `nodes` with (start, stop, depth, child, first, second, cut), and return their number.
+
+    A branch is finished before the next begins, while its samples are still in the cache.
+    """
+    nodes[0, 1], count, drawn = rows.size, 1, 0
+    waiting, n_waiting, right = np.zeros(depth + 2, np.int64), 1, np.empty_like(rows)
+    while n_waiting:
+        n_waiting -= 1
+        node = waiting[n_waiting]
         start, stop = nodes[node, 0], nodes[node, 1]
         feature, cut = -1, 0
         if nodes[node, 2] < depth and stop - start >= 2 * min_leaf:
@@ -192,13 +200,14 @@ def _grow(
             first, second, middle = pairs[feature, 0], pairs[feature, 1], start
             for index in range(start, stop):
                 sample = rows[index]
-                rows[index], rows[middle] = rows[middle], sample
+                rows[middle] = right[index - middle] = sample
                 middle += ranks[REACH + values[sample, first] - values[sample, second]] <= cut
+            for index in range(middle, stop):
+                rows[index] = right[index - middle]
             nodes[node, 3], nodes[node, 4], nodes[node, 5], nodes[node, 6] = count, first, second, cut
             for low, high in ((start, middle), (middle, stop)):
                 nodes[count, 0], nodes[count, 1], nodes[count, 2] = low, high, nodes[node, 2] + 1
-                count += 1
-        node += 1
+                waiting[n_waiting], n_waiting, count = count, n_waiting + 1, count + 1
     return count
 
 
@@ -255,7 +264,7 @@ def _grow_tree(
     return Trees(
         width=values.shape[1],
         roots=np.zeros(1, np.uint32),
-        depths=depths[-1:].astype(np.uint8),
+        depths=depths.max(keepdims=True).astype(np.uint8),
         pairs=np.array(pair, np.uint16),
         intervals=np.where(cuts < 0, [[-(2**15)], [2**15 - 1]], intervals[:, cuts]).astype(np.int16),
         children=children.astype(np.uint32),
@@ -264,21 +273,28 @@ def _grow_tree(
     )
 
 
-def _checked(values: Ints, targets: Floats, features: Features) -> tuple[Ints, Floats]:
+def _narrowed(values: Ints, targets: Floats, features: Features) -> tuple[Ints, Floats, Features, Ints]:
+    """The checked problem, cut down to the columns that its features use, and those columns."""
     require(values.ndim == 2 and values.size and targets.shape == (len(values),), "Give one target a row of values.")
-    require(values.min() >= 0 and values.max() <= REACH, f"A tree reads values from 0 to {REACH}.")
     require(values.shape[1] <= 2**16, f"A tree reads at most {2**16:,} values: choose a smaller frame.")
     require(features.pairs.size and features.coding.shape == DIFFERENCES.shape, "Give features and their coding.")
     require_array("A feature", features.pairs, features.pairs.dtype, (None, 2), below=values.shape[1])
-    return np.ascontiguousarray(values, np.int16), np.ascontiguousarray(targets, np.float64)
+    used, pairs = np.unique(features.pairs, return_inverse=True)
+    values = values.take(used, axis=1)
+    require(values.min() >= 0 and values.max() <= REACH, f"A tree reads values from 0 to {REACH}.")
+    return np.ascontiguousarray(values, np.int16), targets.astype(np.float64), features._replace(pairs=pairs), used
 
-# %% ../../nbs/fitting/trees.ipynb #2ef8436a
+
+def _widened(trees: Trees, used: Ints, width: int) -> Trees:
+    return replace(trees, width=width, pairs=used[trees.pairs].astype(np.uint16))
+
+# %% ../../nbs/fitting/trees.ipynb #90565cc6
 def grow_forest(
     values: Ints, targets: Floats, features: Features, n_trees: int, growth: Growth, rng: np.random.Generator,
     out_of_bag: Floats | None = None,
 ) -> Trees:  # fmt: skip
     """A forest for `(samples, width)` values. `out_of_bag`, if given, receives each sample's out-of-bag prediction."""
-    values, targets = _checked(values, targets, features)
+    width, (values, targets, features, used) = values.shape[-1], _narrowed(values, targets, features)
 
     def grow(own: np.random.Generator) -> tuple[Trees, Ints]:
         rows = growth.draw_rows(len(values), own)
@@ -291,15 +307,15 @@ def grow_forest(
             unseen = np.bincount(rows, minlength=len(values)) == 0
             total, votes = total + unseen * tree.predict(values), votes + unseen
         out_of_bag[:] = np.where(votes > 0, total / np.maximum(votes, 1), targets)
-    return join_trees([tree for tree, _ in grown], n_trees)
+    return _widened(join_trees([tree for tree, _ in grown], n_trees), used, width)
 
-# %% ../../nbs/fitting/trees.ipynb #4077a64f
+# %% ../../nbs/fitting/trees.ipynb #60b8029f
 def boost_trees(
     values: Ints, residuals: Floats, features: Features, n_trees: int, growth: Growth, rate: float,
     rng: np.random.Generator,
 ) -> Trees:  # fmt: skip
     """Trees whose sum predicts `residuals`, starting from their mean."""
-    values, residuals = _checked(values, residuals, features)
+    width, (values, residuals, features, used) = values.shape[-1], _narrowed(values, residuals, features)
     trees, mean = [], residuals.mean()
     residuals = residuals - mean
     for _ in range(n_trees):
@@ -309,4 +325,4 @@ def boost_trees(
         )
         residuals -= trees[-1].predict(values)
     trees[0] = replace(trees[0], means=(trees[0].means + mean).astype(np.float16))
-    return join_trees(trees)
+    return _widened(join_trees(trees), used, width)
