@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #86468d52
+# %% ../nbs/api.ipynb #8d8c7bda
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -39,6 +39,8 @@ if TYPE_CHECKING:
     from dam_nbdev.pose.head import HeadModel as HeadModel
     from dam_nbdev.pose.head import head_pose as head_pose
     from dam_nbdev.ram import RAM as RAM
+    from dam_nbdev.rapid import RAPID as RAPID
+    from dam_nbdev.ream import REAM as REAM
 
 _NAMES = {
     "apps.datasets": ["load_dataset", "save_dataset"],
@@ -50,6 +52,8 @@ _NAMES = {
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
     "cascade": ["Cascade"],
+    "ream": ["REAM"],
+    "rapid": ["RAPID"],
     "bam": ["BAM"],
     "ram": ["RAM"],
     "baselines.aam": ["AAM"],

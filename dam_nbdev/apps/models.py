@@ -13,12 +13,16 @@ from ..core.base import PathLike, require
 from ..core.container import SHIPPED, read_model, restore
 from ..fitting.aligner import Aligner
 
-# %% ../../nbs/apps/models.ipynb #83fe0d8d
+# %% ../../nbs/apps/models.ipynb #d4cd28f1
 ALIGNERS = {
     "cascade": "dam_nbdev.cascade:Cascade",
     "bam": "dam_nbdev.bam:BAM",
     "ram": "dam_nbdev.ram:RAM",
     "aam": "dam_nbdev.baselines.aam:AAM",
+    "ream": "dam_nbdev.ream:REAM",
+    "rapid": "dam_nbdev.rapid:RAPID",
+    "diaam": "dam_nbdev.baselines.di_aam:DIAAM",
+    "clm": "dam_nbdev.baselines.clm:CLM",
 }
 
 OTHER_MODELS: dict[str, str] = {
