@@ -256,15 +256,18 @@ def learn_pls(first: Floats, second: Floats, n_components: int) -> tuple[Project
         Projection(second.mean(axis=0), (spans[1].T @ pls.y_rotations_).astype(second.dtype)),
     )
 
-# %% ../nbs/07_cross_pose.ipynb #72414415
+# %% ../nbs/07_cross_pose.ipynb #6f55bdda
 PlsFeatures = Literal["pixels", "blocks"]
 
 
 def _vectors(view: View, faces: Sequence[Sighting], spreads: Floats | None) -> Floats:
-    pictures = [view.picture(face) for face in faces]
+    pictures = np.array([view.picture(face) for face in faces])
     if spreads is not None:
-        pictures = [normalize_blocks(block_dct(picture, BLOCK // 2), spreads, _FLOOR) for picture in pictures]
-    return np.reshape(pictures, (len(faces), -1))
+        blocks = np.array([block_dct(picture, BLOCK // 2) for picture in pictures])
+        return normalize_blocks(blocks, spreads, _FLOOR).reshape(len(faces), -1)
+    pixels, mask = pictures.reshape(len(faces), -1), view.crop(np.ones((FRAME, FRAME))).ravel()
+    centred = pixels - np.outer(pixels.sum(axis=1) / mask.sum(), mask)
+    return np.asarray(centred / (centred.std(axis=1, keepdims=True) + np.float32(1e-3)))
 
 
 class PlsMatcher(NamedTuple):
