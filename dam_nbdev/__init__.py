@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #8d8c7bda
+# %% ../nbs/api.ipynb #afa43c2d
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from dam_nbdev.pose.crops import frontalize as frontalize
     from dam_nbdev.pose.head import HeadModel as HeadModel
     from dam_nbdev.pose.head import head_pose as head_pose
+    from dam_nbdev.pose.views import ViewAligner as ViewAligner
     from dam_nbdev.ram import RAM as RAM
     from dam_nbdev.rapid import RAPID as RAPID
     from dam_nbdev.ream import REAM as REAM
@@ -66,6 +67,7 @@ _NAMES = {
     "pose.crops": ["aligned_crop", "frontalize"],
     "pose.head": ["HeadModel", "head_pose"],
     "cross_pose": ["CrossPoseRecognizer"],
+    "pose.views": ["ViewAligner"],
 }
 if not TYPE_CHECKING:
     __getattr__, __dir__, __all__ = lazy_loader.attach("dam_nbdev", submod_attrs=_NAMES)

@@ -8,7 +8,7 @@ __all__ = ['FRAME', 'SIDE', 'BLOCK', 'CHIN', 'N_WAVES', 'WAVES', 'Occlusion', 'P
            'person_means', 'learn_whitening', 'visible_blocks', 'BlockMatcher', 'Projection', 'learn_pls', 'PlsMatcher',
            'Learned', 'CrossPoseRecognizer']
 
-# %% ../nbs/07_cross_pose.ipynb #9a4036aa
+# %% ../nbs/07_cross_pose.ipynb #ee6ae917
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Self, get_args
@@ -23,11 +23,12 @@ from .core.container import write_model
 from .core.faces import Dataset, Face
 from .core.geometry import bounding_box
 from .core.windows import scale_window
+from .fitting.symmetry import mirror_face
 from .pose.crops import fill_share, visibility
 from .pose.head import HeadModel, Pose, head_for
 from .shape_model import Frame, ShapeModel, build_frame, fit_shape_model, procrustes, shape_free
 
-# %% ../nbs/07_cross_pose.ipynb #ab6e22d4
+# %% ../nbs/07_cross_pose.ipynb #c217f61a
 class Sighting(NamedTuple):
     """A face, ready to be compared: the grey `pixels` around it, its complete `shape` in them, and its `pose`."""
 
@@ -37,8 +38,8 @@ class Sighting(NamedTuple):
 
     def mirrored(self, partners: Ints) -> "Sighting":
         """The mirror image. `partners` pairs each landmark with the one on the other side."""
-        shape = self.shape[partners] * (-1, 1) + (self.pixels.shape[1] - 1, 0)
-        return Sighting(self.pixels[:, ::-1].copy(), shape, Pose(-self.pose.yaw, self.pose.pitch, -self.pose.roll))
+        face = mirror_face(Face(self.pixels, self.shape), partners)
+        return Sighting(face.image.copy(), face.landmarks, Pose(-self.pose.yaw, self.pose.pitch, -self.pose.roll))
 
 
 def sight(face: Face, head: HeadModel, shape_model: ShapeModel) -> Sighting:

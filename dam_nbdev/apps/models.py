@@ -13,7 +13,7 @@ from ..core.base import PathLike, require
 from ..core.container import SHIPPED, read_model, restore
 from ..fitting.aligner import Aligner
 
-# %% ../../nbs/apps/models.ipynb #d4cd28f1
+# %% ../../nbs/apps/models.ipynb #33587575
 ALIGNERS = {
     "cascade": "dam_nbdev.cascade:Cascade",
     "bam": "dam_nbdev.bam:BAM",
@@ -26,6 +26,7 @@ ALIGNERS = {
 }
 
 OTHER_MODELS: dict[str, str] = {
+    "viewaligner": "dam_nbdev.pose.views:ViewAligner",
     "crossposerecognizer": "dam_nbdev.cross_pose:CrossPoseRecognizer",
     "head": "dam_nbdev.pose.head:HeadModel",
 }
