@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #afa43c2d
+# %% ../nbs/api.ipynb #77af5393
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -42,6 +42,7 @@ if TYPE_CHECKING:
     from dam_nbdev.ram import RAM as RAM
     from dam_nbdev.rapid import RAPID as RAPID
     from dam_nbdev.ream import REAM as REAM
+    from dam_nbdev.robustness import sweep as sweep
 
 _NAMES = {
     "apps.datasets": ["load_dataset", "save_dataset"],
@@ -68,6 +69,7 @@ _NAMES = {
     "pose.head": ["HeadModel", "head_pose"],
     "cross_pose": ["CrossPoseRecognizer"],
     "pose.views": ["ViewAligner"],
+    "robustness": ["sweep"],
 }
 if not TYPE_CHECKING:
     __getattr__, __dir__, __all__ = lazy_loader.attach("dam_nbdev", submod_attrs=_NAMES)
