@@ -17,7 +17,7 @@ from .fitting.linear import Contrasts, Loss
 from .fitting.samples import Example, Spread, perturbations, warp_samples
 from .shape_model import Frame, ShapeModel
 
-# %% ../nbs/02_bam.ipynb #30827c3d
+# %% ../nbs/02_bam.ipynb #4889a7f1
 def perturbed_images(
     examples: Sequence[Example],
     shape_model: ShapeModel,
@@ -81,12 +81,14 @@ class BAM(BoostedModel):
         self, examples: Sequence[Example], frame: Frame, spread: Spread, rng: np.random.Generator
     ) -> tuple[Floats, Contrasts]:
         """For each face its true shape, any further positives, and its negatives."""
-        n_negatives = self.n_negatives or int(np.clip(12_000 // len(examples), 8, 100))
+        n_negatives = self.n_negatives or int(np.clip(12_000 // len(examples), 6, 100))
         extra, shape_model = (self.n_positives or n_negatives // 3) - 1, self.trained()[0]
         parts = [perturbed_images(examples, shape_model, frame, 1, 0.0, rng)]
         if self.oversampling == "perturb":
             parts.append(
-                perturbed_images(examples, shape_model, frame, extra, np.multiply(spread, self.positive_spread), rng)
+                perturbed_images(
+                    examples, shape_model, frame, extra, tuple(np.broadcast_to(spread, 2) * self.positive_spread), rng
+                )
             )
         else:
             made = synthesize_images(parts[0][:, 0], extra * len(examples), rng)

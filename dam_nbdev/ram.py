@@ -16,7 +16,7 @@ from .fitting.linear import Contrasts
 from .fitting.samples import Example, Spread, ordered_samples
 from .shape_model import Frame
 
-# %% ../nbs/03_ram.ipynb #cd0306f3
+# %% ../nbs/03_ram.ipynb #d4465ca6
 @dataclass(kw_only=True, eq=False)
 class RAM(BoostedModel):
     """The ranking appearance model: a score that prefers the nearer of two wrong shapes, climbed by its gradient."""
@@ -47,7 +47,7 @@ class RAM(BoostedModel):
         self, examples: Sequence[Example], frame: Frame, spread: Spread, rng: np.random.Generator
     ) -> tuple[Floats, Contrasts]:
         """The frames along random rays from each true shape, and pairs of them."""
-        n_directions = self.n_directions or int(np.clip(7200 // len(examples), 3, 40))
+        n_directions = self.n_directions or int(np.clip(7200 // len(examples), 2, 40))
         rays = ordered_samples(examples, self.trained()[0], frame, n_directions, self.n_steps, spread, rng)
         pairs = rays.adjacent_pairs() if self.n_pairs is None else rays.random_pairs(self.n_pairs, rng)
         return rays.frames, Contrasts.of_pairs(*pairs)

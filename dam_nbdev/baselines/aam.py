@@ -92,7 +92,7 @@ class InverseCompositional:
         along_x, along_y = (self.around @ (corners[:, :, None] * self.frame.weights[:, :, :2]).sum(axis=1)).T
         return shape - to_points(along_x * move.real / self.pixel.real + along_y * move.imag / self.pixel.imag)
 
-# %% ../../nbs/baselines/aam.ipynb #21882ebc
+# %% ../../nbs/baselines/aam.ipynb #d1291631
 @dataclass(kw_only=True, eq=False)
 class AAM(ScoreModel):
     """The active appearance model, with the simultaneous inverse compositional fit."""
@@ -133,7 +133,7 @@ class AAM(ScoreModel):
         sigmas, priors = deviations(shape_model, start), self.prior * (np.arange(len(start)) >= 4)
         shape, damping = shape_model.shape(start), np.diag(priors + self.trust + 1e-3)
         for texture, fit in zip(self.textures, self._fits, strict=True):
-            amounts = np.zeros(len(fit.modes), np.float32)
+            amounts: Floats = np.zeros(len(fit.modes), np.float32)
             for _ in range(self.max_steps):
                 look, descent = texture.look(pixels, shape), fit.steepest_descent(amounts)
                 explained, overlap = fit.modes @ look, descent @ fit.modes.T

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['learn_placements', 'ScoreModel']
 
-# %% ../../nbs/fitting/scoring.ipynb #79d3eee3
+# %% ../../nbs/fitting/scoring.ipynb #8cd956be
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,9 +23,10 @@ from ..core.windows import Window
 from .aligner import Aligner, Alignment
 from .calibration import Calibration, calibrate
 from .samples import FACE_WIDTH, Example, deviations, shrink, width_of
+from .symmetry import Mirror, mirror_face, mirror_partners
 from ..shape_model import fit_similarity
 
-# %% ../../nbs/fitting/scoring.ipynb #cc6792d8
+# %% ../../nbs/fitting/scoring.ipynb #3419ceca
 _SHIFTS = 0.2 * (np.arange(-1, 2) + 1j * np.arange(-1, 2)[:, None]).reshape(-1, 1)  # in radii of the shape
 
 
@@ -46,6 +47,7 @@ class ScoreModel(Aligner):
     THESIS: ClassVar[Mapping[str, Any]] = {}  # the settings in which the thesis differs from the defaults
 
     face_width: float = FACE_WIDTH
+    mirror: Mirror = "auto"  # also learn from mirrored copies, if the scheme is symmetric
     placements: Complexes = field(default_factory=lambda: np.empty((0, 0), complex), repr=False)
     calibration: Calibration | None = field(default=None, repr=False)
 
@@ -67,7 +69,7 @@ class ScoreModel(Aligner):
     @classmethod
     def thesis(cls, **changes: Any) -> Self:
         """An untrained model with the thesis's own settings, apart from any `changes`."""
-        return cls(**{**cls.THESIS, **changes})
+        return cls(**{"mirror": False, **cls.THESIS, **changes})
 
     def window(self, pixels: Array, shape: Floats) -> Window:
         """The shrunk picture in which the model looks at a complete `(n, 2)` shape."""
@@ -86,17 +88,19 @@ class ScoreModel(Aligner):
         window = self.window(as_pixels(image), shape)
         return float(self._scores(window.pixels, window.to_window(shape)[None], -1)[0])
 
-    def _ranked_placements(self, pixels: Bytes, shape: Floats) -> Floats:
-        """The `(k, n, 2)` placements around a rough start, best first by the coarsest score."""
-        points = to_complex(shape)
-        tried = to_points(
-            self.placements * np.vdot(to_complex(self.trained()[0].mean), points) / len(points) + points.mean()
-        )
-        return tried[np.argsort(-self._scores(pixels, tried, 0))]
+    def surface(self, face: Face, modes: tuple[int, int], steps: Floats) -> Floats:
+        """The scores of a face's true shape, moved by `steps` σ along one mode (rows) and another (columns)."""
+        shape_model, (pixels, truth) = self.trained()[0], self.example(face)
+        require(0 <= min(modes) <= max(modes) < len(shape_model.modes), f"The model has no modes {modes}.")
+        down, across = np.eye(len(truth))[np.add(modes, 4)]
+        shapes = np.array([shape_model.shape(truth + v * down + u * across) for v in steps for u in steps])
+        return self._scores(pixels, shapes, -1).reshape(len(steps), -1)
 
     def _place(self, pixels: Bytes, shape: Floats) -> Floats:
-        """A better `(n, 2)` start than the rough `shape`."""
-        return np.asarray(self._ranked_placements(pixels, shape)[0])
+        """The `(n, 2)` placement around the rough `shape` that the coarsest score likes best."""
+        points, mean = to_complex(shape), to_complex(self.trained()[0].mean)
+        tried = to_points(self.placements * np.vdot(mean, points) / len(points) + points.mean())
+        return np.asarray(tried[self._scores(pixels, tried, 0).argmax()])
 
     def _run(self, pixels: Array, start: Floats, rough: bool, path: bool = False) -> tuple[Floats, float]:
         """The shapes of a fit in the picture's own pixels (all, or just the last), and the score of the last."""
@@ -141,7 +145,12 @@ class ScoreModel(Aligner):
         shapes = np.array([shape_model.complete(face.landmarks) for face in taught])
         nearest = [own[nme(own, face.landmarks).argmin()] for face in taught for own in [starts.for_face(face)]]
         self.placements = learn_placements(shapes, np.array(nearest), shape_model.mean, rng)
-        self._learn(thread_map(self.example, taught), rng)
+        examples = thread_map(self.example, taught)
+        if (partners := mirror_partners(self.mirror, taught, shape_model)) is not None:
+            seen = [mirror_face(Face(pixels, shape_model.shape(truth)), partners) for pixels, truth in examples]
+            mirrored = [Example(face.image.copy(), shape_model.project(face.landmarks)) for face in seen]
+            examples = [example for both in zip(examples, mirrored, strict=True) for example in both]
+        self._learn(examples, rng)
         held_out, count = faces[kept_out], min(24, 450 // int(kept_out.sum()) + 2)
         self._tune(held_out, rng)
         seeds = rng.integers(2**31, size=len(held_out))
