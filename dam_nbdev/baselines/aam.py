@@ -92,7 +92,7 @@ class InverseCompositional:
         along_x, along_y = (self.around @ (corners[:, :, None] * self.frame.weights[:, :, :2]).sum(axis=1)).T
         return shape - to_points(along_x * move.real / self.pixel.real + along_y * move.imag / self.pixel.imag)
 
-# %% ../../nbs/baselines/aam.ipynb #d1291631
+# %% ../../nbs/baselines/aam.ipynb #5d81f9d4
 @dataclass(kw_only=True, eq=False)
 class AAM(ScoreModel):
     """The active appearance model, with the simultaneous inverse compositional fit."""
@@ -117,6 +117,7 @@ class AAM(ScoreModel):
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
         self._check_settings()
+        examples = self._with_mirrored(examples)
         shape_model, count = self.trained()[0], min(self.n_textures, len(examples) // 2)
         frames = [build_frame(shape_model.mean, size, self.margin) for size in self.frame_sizes]
         self.textures = tuple(

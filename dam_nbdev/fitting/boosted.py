@@ -69,7 +69,7 @@ def _score_shapes(pixels: Bytes, frame: Frame, ensemble: Ensemble, shapes: Float
         scores[at] = score_frame(ensemble, images[0].reshape(-1), height, width, images[1].reshape(-1))
     return scores
 
-# %% ../../nbs/fitting/boosted.ipynb #2b8503aa
+# %% ../../nbs/fitting/boosted.ipynb #3208a9f0
 @dataclass(kw_only=True, eq=False)
 class BoostedModel(ScoreModel):
     """Boosts weak learners on the features of the shape-free image, and climbs their sum by its gradient."""
@@ -138,7 +138,7 @@ class BoostedModel(ScoreModel):
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
         self._check_settings()
-        self.scores = ()
+        examples, self.scores = self._with_mirrored(examples), ()
         for stage in self._all_stages():
             frame = build_frame(self.trained()[0].mean, stage.frame_size, self.margin)
             mask = frame.inside | (self.margin > 0)

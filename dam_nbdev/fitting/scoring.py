@@ -26,7 +26,7 @@ from .samples import FACE_WIDTH, Example, deviations, shrink, width_of
 from .symmetry import Mirror, mirror_face, mirror_partners
 from ..shape_model import fit_similarity
 
-# %% ../../nbs/fitting/scoring.ipynb #3419ceca
+# %% ../../nbs/fitting/scoring.ipynb #9ec8f0fe
 _SHIFTS = 0.2 * (np.arange(-1, 2) + 1j * np.arange(-1, 2)[:, None]).reshape(-1, 1)  # in radii of the shape
 
 
@@ -81,6 +81,16 @@ class ScoreModel(Aligner):
         shape = self.complete(face.landmarks)
         window = self.window(face.image, shape)
         return Example(window.pixels, self.trained()[0].project(window.to_window(shape)))
+
+    def _with_mirrored(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """Each example followed by its mirror image, if the `mirror` setting allows."""
+        shape_model = self.trained()[0]
+        faces = [Face(pixels, shape_model.shape(truth)) for pixels, truth in examples]
+        if (partners := mirror_partners(self.mirror, faces, shape_model)) is None:
+            return examples
+        seen = (mirror_face(face, partners) for face in faces)
+        mirrored = (Example(face.image.copy(), shape_model.project(face.landmarks)) for face in seen)
+        return [example for both in zip(examples, mirrored, strict=True) for example in both]
 
     def score(self, image: ImageLike, landmarks: Any) -> float:
         """The raw score of `landmarks` on `image`. Higher is better."""
@@ -145,12 +155,7 @@ class ScoreModel(Aligner):
         shapes = np.array([shape_model.complete(face.landmarks) for face in taught])
         nearest = [own[nme(own, face.landmarks).argmin()] for face in taught for own in [starts.for_face(face)]]
         self.placements = learn_placements(shapes, np.array(nearest), shape_model.mean, rng)
-        examples = thread_map(self.example, taught)
-        if (partners := mirror_partners(self.mirror, taught, shape_model)) is not None:
-            seen = [mirror_face(Face(pixels, shape_model.shape(truth)), partners) for pixels, truth in examples]
-            mirrored = [Example(face.image.copy(), shape_model.project(face.landmarks)) for face in seen]
-            examples = [example for both in zip(examples, mirrored, strict=True) for example in both]
-        self._learn(examples, rng)
+        self._learn(thread_map(self.example, taught), rng)
         held_out, count = faces[kept_out], min(24, 450 // int(kept_out.sum()) + 2)
         self._tune(held_out, rng)
         seeds = rng.integers(2**31, size=len(held_out))
