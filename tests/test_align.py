@@ -150,7 +150,7 @@ def test_given_boxes_keep_their_order(run, album):
 
 def test_another_scheme_starts_from_the_picture_or_the_faces(run, album):
     faces = [face.replace(landmarks=face.landmarks[[36, 45, 30, 48, 54]], box=None) for face in dam.synthetic_faces(30)]
-    model = dam.Cascade(progress=False).fit(faces)
+    model = dam.Cascade(effort=0.03, progress=False).fit(faces)
     model.save("five.dam")
     found = records(run("align", album, "--model", "five.dam")[1])
     assert len(found) == 3 and "pose" not in found[0]

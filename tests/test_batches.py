@@ -9,6 +9,7 @@ import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from distributed import Client, LocalCluster
 from numpy.testing import assert_array_equal
@@ -35,15 +36,29 @@ def archive(tmp_path_factory):
 def test_a_killed_job_resumes_without_losing_or_repeating_a_line(run, archive, tmp_path):
     expected, output = run("align", archive, "--jobs", "1")[1], tmp_path / "faces.jsonl"
     assert len(expected.splitlines()) == sum(index % 3 for index in range(N_PHOTOS))
-    command = [sys.executable, "-c", "from dam_nbdev.apps.cli import main; main()", "align", archive, "-o", output]
-    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as job:
+    command = [
+        sys.executable,
+        "-c",
+        "from dam_nbdev.apps.cli import main; main()",
+        "align",
+        archive,
+        "-o",
+        output,
+        "-j2",
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as job:
         while job.poll() is None and not (output.exists() and output.stat().st_size > 20_000):
             time.sleep(0.001)
+        job.send_signal(signal.SIGSTOP)
+        workers = psutil.Process(job.pid).children()
+        assert "Another run" in run("align", archive, "-o", output)[2]
         job.kill()
+        job.communicate(timeout=120)  # the pipe closes only when the workers have gone too
     with output.open("a") as file:
         file.write('{"image": "half a li')
     status, _, err = run("align", archive, "-o", output)
     assert status == 0 and "done earlier" in err and output.read_text() == expected
+    assert len(workers) == 2
     assert "0 faces in 0 photos; 200 done earlier" in run("align", archive, "-o", output)[2]
     assert "other settings" in run("align", archive, "-o", output, "--min-face", "80")[2]
 
@@ -60,10 +75,10 @@ def test_a_rerun_does_new_and_mended_photos_only(run, archive, tmp_path):
     assert [Path(json.loads(line)["image"]).stem for line in output.read_text().splitlines()] == ["b", "a", "c"]
 
 
-def test_a_model_is_shared_by_threads_and_survives_pickling(archive):
-    sent = pickle.loads(pickle.dumps(dam.load()))
+def test_a_model_is_shared_by_threads_and_sent_to_processes(archive):
+    sent, arrays = pickle.loads(pickle.dumps(dam.load())), map(Image.open, sorted(archive.iterdir()))
     for here, there in zip(
-        dam.align_many(archive, dam.load(), n_jobs=1), dam.align_many(archive, sent, n_jobs=4), strict=True
+        dam.align_many(arrays, dam.load(), n_jobs=4), dam.align_many(archive, sent, n_jobs=2), strict=True
     ):
         assert_array_equal([fit.landmarks for fit in here.fits], [fit.landmarks for fit in there.fits])
 

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['AfterEach', 'list_images', 'each_image', 'Outcome', 'align_many']
 
-# %% ../../nbs/apps/batches.ipynb #2d0b6ff5
+# %% ../../nbs/apps/batches.ipynb #f9e0430f
 import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +18,7 @@ import numpy as np
 from PIL import Image
 
 from .photos import PhotoAligner, photo_aligner
-from .streams import on_cluster, on_threads
+from .streams import on_cluster, on_processes, on_threads
 from ..core.base import Array, InputError, PathLike, require
 from ..core.images import IMAGE_SUFFIXES, ImageLike, as_pixels
 from ..fitting.aligner import Aligner, Alignment
@@ -54,7 +55,7 @@ def each_image(images: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
         else:
             yield image
 
-# %% ../../nbs/apps/batches.ipynb #6228a55f
+# %% ../../nbs/apps/batches.ipynb #e6d2a625
 class Outcome(NamedTuple):
     """The `fits` in one `image`, which is its path or its place in the batch. If it failed, `error` says why."""
 
@@ -89,6 +90,17 @@ class _Worker:
         return Outcome(name, fits)
 
 
+_FEW = 24  # pictures; no more than these are not worth starting processes for
+
+
+def _on_this_machine(worker: _Worker, tasks: Iterator[Any], n_jobs: int | None) -> Generator[Outcome, None, None]:
+    for first in islice(tasks, 1):
+        yield worker(first)  # loads the kernels, or compiles them, once for all workers
+        ahead = list(islice(tasks, _FEW if isinstance(first[1], Path) else 1))
+        if ahead:
+            yield from (on_processes if len(ahead) == _FEW else on_threads)(worker, chain(ahead, tasks), n_jobs)
+
+
 def align_many(
     images: ImageLike | Iterable[ImageLike],
     model: Aligner | PathLike | None = None,
@@ -102,12 +114,12 @@ def align_many(
     """Align files, folders or arrays on all cores, and yield an `Outcome` for each picture, in their order.
 
     `scheduler` is a Dask scheduler's address, or a `Client`, whose workers see the same files. `boxes(image)` gives a
-    picture's boxes, or `None` to search it. `after_each(image, pixels, fits)` runs in the worker. The `settings` are
-    those of `align`.
+    picture's boxes, or `None` to search it. `after_each(image, pixels, fits)` runs in the worker, which may be
+    another process. The `settings` are those of `align`.
     """
     worker = _Worker(photo_aligner(model, **settings), after_each, Path.cwd())
     tasks = (
         (index, image, boxes(image if isinstance(image, Path) else index) if boxes else None)
         for index, image in enumerate(each_image(images))
     )
-    return on_threads(worker, tasks, n_jobs) if scheduler is None else on_cluster(worker, tasks, scheduler)
+    return _on_this_machine(worker, tasks, n_jobs) if scheduler is None else on_cluster(worker, tasks, scheduler)

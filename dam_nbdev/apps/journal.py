@@ -49,14 +49,14 @@ class Journal:
         self.entries.write(np.array([_digest(name), self.output.tell()], "<u8").tobytes())
         self.entries.flush()
 
-# %% ../../nbs/apps/journal.ipynb #f22a2004
+# %% ../../nbs/apps/journal.ipynb #44e9eb76
 def _lock(file: BinaryIO, output: Path) -> None:
     if sys.platform != "win32":
         import fcntl
 
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError as error:
+            fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)  # unlike flock, not inherited by forked workers
+        except (BlockingIOError, PermissionError) as error:
             raise InputError(f"Another run is writing {output}. Wait for it, or give another name.") from error
         except OSError:  # some network drives have no locks
             return

@@ -5,20 +5,21 @@
 # %% auto #0
 __all__ = ['smooth', 'Tracker']
 
-# %% ../../nbs/apps/tracker.ipynb #867fc26c
+# %% ../../nbs/apps/tracker.ipynb #e6b18d1b
 import math
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from .photos import distinct, photo_aligner, same_face
+from .photos import distinct, fit_placed, photo_aligner, same_face
+from ..cascade import Cascade
 from ..core.base import Array, Complexes, PathLike, require
 from ..core.geometry import box_overlap, to_complex, to_points
 from ..core.images import ImageLike, as_pixels, to_bytes
 from ..fitting.aligner import Aligner, Alignment
 
-# %% ../../nbs/apps/tracker.ipynb #611ea5e3
-_RIGID, _OWN = 0.006, 0.04  # the two τ, as shares of the shape's root-mean-square radius
+# %% ../../nbs/apps/tracker.ipynb #d20a3600
+_RIGID, _OWN = 0.006, 0.03  # the two τ, as shares of the shape's root-mean-square radius
 _LEAST_GAIN = 0.15
 
 
@@ -41,7 +42,7 @@ def _thumbnail(pixels: Array) -> Array:
 def _is_cut(before: Array | None, after: Array) -> bool:
     return before is None or before.shape != after.shape or bool(np.abs(after - before).sum() > 35 * after.size)
 
-# %% ../../nbs/apps/tracker.ipynb #fe128bbe
+# %% ../../nbs/apps/tracker.ipynb #7aebab13
 @dataclass
 class _Track:
     fit: Alignment  # as the model left it, with the track's number
@@ -66,7 +67,7 @@ class Tracker:
         max_faces: int | None = None,
         find_faces: bool | None = None,
         smoothing: float = 1.0,
-        search_every: int = 25,
+        search_every: int = 30,
         lost_below: float = 0.3,
         patience: int = 25,
     ) -> None:
@@ -81,6 +82,8 @@ class Tracker:
             lost_below,
             patience,
         )
+        mean = to_complex(self.aligner.model.trained()[0].mean)
+        self._mean = (mean - mean.mean()) / np.linalg.norm(mean - mean.mean())
         self.reset()
 
     def reset(self) -> None:
@@ -107,7 +110,13 @@ class Tracker:
         return self._advance(fits)
 
     def _follow(self, track: _Track, pixels: Array) -> Alignment:
-        fit = self.aligner.model.align(pixels, shape=to_points(to_complex(track.fit.landmarks) + track.step))
+        model, expected, fit = self.aligner.model, to_complex(track.fit.landmarks) + track.step, None
+        if isinstance(model, Cascade):
+            start = self._mean * np.vdot(self._mean, expected) + expected.sum() / len(expected)
+            fit = fit_placed(model, pixels, start)
+        if fit is None or fit.confidence < 0.5:
+            again = model.align(pixels, shape=to_points(expected))
+            fit = again if fit is None or again.confidence > fit.confidence else fit
         return Alignment(fit.landmarks, fit.confidence, fit.point_error, track_id=track.fit.track_id)
 
     def _search(self, pixels: Array, known: list[Alignment]) -> list[Alignment]:

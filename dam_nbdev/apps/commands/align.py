@@ -121,7 +121,7 @@ def _convert(lines: Path, output: Path, format: str, overwrite: bool) -> None:
     lines.unlink()
     journal_path(lines).unlink()
 
-# %% ../../../nbs/apps/commands/align.ipynb #282a6df6
+# %% ../../../nbs/apps/commands/align.ipynb #cf51fc6f
 def _key(photo: object) -> str:
     """A photo's name, however the command spelt it."""
     return os.path.abspath(str(photo))  # noqa: PTH100 (links stay as they are)
@@ -191,7 +191,7 @@ def align(
     min_confidence: Annotated[float, Option(metavar="P", help="Leave out fits less likely to be right.")] = 0.0,
     max_faces: MaxFaces = None,
     find_faces: FindFaces = None,
-    jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Threads. [default: one a core]")] = None,
+    jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Workers. [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")] = None,
     overwrite: Overwrite = False,
     quiet: Quiet = False,

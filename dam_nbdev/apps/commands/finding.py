@@ -33,11 +33,12 @@ FindFaces = Annotated[
     ),
 ]
 
-# %% ../../../nbs/apps/commands/finding.ipynb #3ae66017
+# %% ../../../nbs/apps/commands/finding.ipynb #f34de80f
 def progress_bar(total: int | None, unit: str, quiet: bool, done: int = 0) -> Any:
     """A tqdm bar that starts at `done` of `total`."""
     from tqdm import tqdm
 
+    tqdm.monitor_interval = 0  # its thread would rule out forking the workers
     interval = 0.2 if sys.stderr.isatty() else 10
     return tqdm(total=total, initial=done, unit=f" {unit}", disable=quiet, mininterval=interval, dynamic_ncols=True)
 

@@ -22,7 +22,7 @@ from ..video import VideoFrame, read_video, writing_video
 from ...core.base import InputError, require
 from ...core.files import replacing
 
-# %% ../../../nbs/apps/commands/track.ipynb #c5be6585
+# %% ../../../nbs/apps/commands/track.ipynb #c5887f6d
 def track(
     video: Annotated[Path, Argument(help="A video file.")],
     output: Annotated[
@@ -36,7 +36,7 @@ def track(
     max_faces: MaxFaces = None,
     find_faces: FindFaces = None,
     smoothing: Annotated[float, Option(help="0 for none; more for calmer landmarks.")] = 1.0,
-    search_every: Annotated[int, Option(metavar="N", help="Look for new faces every N frames.")] = 25,
+    search_every: Annotated[int, Option(metavar="N", help="Look for new faces every N frames.")] = 30,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
