@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #77af5393
+# %% ../nbs/api.ipynb #71842b6f
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -23,6 +23,8 @@ if TYPE_CHECKING:
     from dam_nbdev.apps.video import read_video as read_video
     from dam_nbdev.bam import BAM as BAM
     from dam_nbdev.baselines.aam import AAM as AAM
+    from dam_nbdev.baselines.clm import CLM as CLM
+    from dam_nbdev.baselines.di_aam import DIAAM as DIAAM
     from dam_nbdev.cascade import Cascade as Cascade
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
@@ -59,6 +61,8 @@ _NAMES = {
     "bam": ["BAM"],
     "ram": ["RAM"],
     "baselines.aam": ["AAM"],
+    "baselines.clm": ["CLM"],
+    "baselines.di_aam": ["DIAAM"],
     "fitting.protocol": ["Protocol"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],

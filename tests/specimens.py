@@ -15,7 +15,9 @@ def specimens(count, mean=KITE, turn=0.1, missing=0.0, boxes=False, seed=0):
         bent = mean * (1 + 0.06 * rng.normal() * np.sin(mean.real / 9 + mean.imag / 7))
         shape = bent * np.exp(complex(rng.normal(0, 0.04), rng.uniform(-turn, turn))) + 48 + 48j
         shape += complex(*rng.normal(0, 2, 2))
-        looks = zip(shape, np.resize([100, -90, 60, -50, 80], len(shape)), np.resize([3, 4, 5], len(shape)), strict=True)
+        looks = zip(
+            shape, np.resize([100, -90, 60, -50, 80], len(shape)), np.resize([3, 4, 5], len(shape)), strict=True
+        )
         blobs = sum(height * np.exp(-(abs((grid - point) / width) ** 2)) for point, height, width in looks)
         pixels = (120 + blobs + rng.normal(0, 2, grid.shape)).clip(0, 255).astype(np.uint8)
         points = np.column_stack([shape.real, shape.imag])

@@ -106,7 +106,9 @@ def test_exif_rotations(model, face, tmp_path, orientation):
 def test_tiny_and_huge_faces(model, face, width):
     size = np.rint(np.array([150, 160]) * width / np.ptp(face.landmarks[:, 0])).astype(int)
     picture = np.asarray(Image.fromarray(face.image).resize(tuple(size), Image.Resampling.BILINEAR))
-    shape, box = ((np.reshape(points, (-1, 2)) + 0.5) * size / (150, 160) - 0.5 for points in (face.landmarks, face.box))
+    shape, box = (
+        (np.reshape(points, (-1, 2)) + 0.5) * size / (150, 160) - 0.5 for points in (face.landmarks, face.box)
+    )
     assert nme(model.align(picture, box=box.ravel()).landmarks, shape) < 8
 
 

@@ -5,13 +5,24 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/apps/notebook_tests.ipynb #7c298cdd
+# %% ../../nbs/apps/notebook_tests.ipynb #115a84f0
+import os
 import sys
 from importlib.metadata import entry_points
+from pathlib import Path
 
-# %% ../../nbs/apps/notebook_tests.ipynb #712904c4
+# %% ../../nbs/apps/notebook_tests.ipynb #d5cc8236
 def main() -> None:
     """Run nbdev's test runner, or say how to install it."""
-    for runner in entry_points(group="console_scripts", name="nbdev-test"):
-        sys.exit(runner.load()())
-    sys.exit('nbdev_test needs the development tools. In the project\'s folder, run: pip install -e ".[dev]"')
+    runners = entry_points(group="console_scripts", name="nbdev-test")
+    if not runners:
+        sys.exit('nbdev_test needs the development tools. In the project\'s folder, run: pip install -e ".[dev]"')
+    (runner, *_), arguments = runners, sys.argv[1:]
+    path = arguments[0] if arguments and not arguments[0].startswith("-") else None
+    if path and not (Path(path).exists() or any(Path(path).parent.glob(Path(path).name))):
+        sys.exit(f"nbdev_test: there is no {path}.")
+    if not os.environ.get("DAM_DATA"):
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    elif not any(argument.startswith("--n-workers") for argument in arguments):
+        sys.argv += ["--n-workers", "0"]
+    sys.exit(runner.load()())
