@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = []
 
-# %% ../nbs/api.ipynb #71842b6f
+# %% ../nbs/api.ipynb #7d41dad8
 from typing import TYPE_CHECKING
 
 import lazy_loader
@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from dam_nbdev.apps.plots import show as show
     from dam_nbdev.apps.reports import cross_validate as cross_validate
     from dam_nbdev.apps.reports import write_report as write_report
+    from dam_nbdev.apps.review import Review as Review
+    from dam_nbdev.apps.review import review as review
     from dam_nbdev.apps.tracker import Tracker as Tracker
     from dam_nbdev.apps.video import read_video as read_video
     from dam_nbdev.bam import BAM as BAM
@@ -47,32 +49,33 @@ if TYPE_CHECKING:
     from dam_nbdev.robustness import sweep as sweep
 
 _NAMES = {
+    "apps.batches": ["align_many"],
     "apps.datasets": ["load_dataset", "save_dataset"],
     "apps.models": ["load"],
     "apps.photos": ["align"],
-    "apps.batches": ["align_many"],
-    "apps.tracker": ["Tracker"],
-    "apps.video": ["read_video"],
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
-    "cascade": ["Cascade"],
-    "ream": ["REAM"],
-    "rapid": ["RAPID"],
+    "apps.review": ["Review", "review"],
+    "apps.tracker": ["Tracker"],
+    "apps.video": ["read_video"],
     "bam": ["BAM"],
-    "ram": ["RAM"],
     "baselines.aam": ["AAM"],
     "baselines.clm": ["CLM"],
     "baselines.di_aam": ["DIAAM"],
-    "fitting.protocol": ["Protocol"],
+    "cascade": ["Cascade"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
+    "cross_pose": ["CrossPoseRecognizer"],
     "fitting.aligner": ["Aligner", "Alignment"],
     "fitting.evaluation": ["Evaluation", "evaluate"],
+    "fitting.protocol": ["Protocol"],
     "fitting.synthetic": ["synthetic_faces"],
     "pose.crops": ["aligned_crop", "frontalize"],
     "pose.head": ["HeadModel", "head_pose"],
-    "cross_pose": ["CrossPoseRecognizer"],
     "pose.views": ["ViewAligner"],
+    "ram": ["RAM"],
+    "rapid": ["RAPID"],
+    "ream": ["REAM"],
     "robustness": ["sweep"],
 }
 if not TYPE_CHECKING:

@@ -16,8 +16,8 @@ import typer
 
 from ..core.base import InputError
 
-# %% ../../nbs/apps/cli.ipynb #c78d1e1d
-COMMANDS: tuple[str, ...] = ("align", "track", "train", "evaluate", "convert")
+# %% ../../nbs/apps/cli.ipynb #3e1aa840
+COMMANDS: tuple[str, ...] = ("align", "track", "train", "evaluate", "review", "convert")
 
 EXAMPLES = {
     "align": ["photo.jpg --overlay drawn.jpg", "photos -o landmarks.csv --min-confidence 0.9"],
