@@ -3,14 +3,14 @@ project:
 
 format:
   html:
-    theme: cosmo
+    theme: default
     css: styles.css
     toc: true
     html-math-method: mathml
     grid:
-      sidebar-width: 280px
-      body-width: 940px
-      margin-width: 220px
+      sidebar-width: 270px
+      body-width: 980px
+      margin-width: 190px
 
 website:
   page-navigation: true

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['MIN_FACES', 'Alignment', 'Aligner']
 
-# %% ../../nbs/fitting/aligner.ipynb #1af8ef0e
+# %% ../../nbs/fitting/aligner.ipynb #c11ff628
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, fields
+from textwrap import shorten
 from typing import Any, Self
 
 import numpy as np
@@ -55,7 +56,7 @@ class Alignment:
             f"Alignment of {len(self.landmarks)} points", facts, sketch_points(self.landmarks, self.point_error)
         )
 
-# %% ../../nbs/fitting/aligner.ipynb #19bc7213
+# %% ../../nbs/fitting/aligner.ipynb #0bf15990
 MIN_FACES = 5
 
 
@@ -162,7 +163,10 @@ class Aligner(ABC):
         require(self.trained()[1].in_box.shape[1] == self.n_points, "its starts have other points than its shape model")
 
     def _repr_html_(self) -> str:
-        facts = {setting.name: getattr(self, setting.name) for setting in fields(self) if setting.repr}
+        settings = [(own.name, getattr(self, own.name), own.default) for own in fields(self) if own.repr]
+        changed = {name: value for name, value, default in settings if repr(value) != repr(default)}
+        facts = {name: shorten(str(value), 80) for name, value in changed.items() if name != "progress"}
+        facts["Other settings" if facts else "Settings"] = "the defaults"
         if self.shape_model is None or self.starts is None:
             return card(f"{type(self).__name__}, not trained", facts)
         if self.held_out_errors is not None:
