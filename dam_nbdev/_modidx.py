@@ -1434,7 +1434,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                 'dam_nbdev.ream.TreeModel._place': ('ream.html#treemodel._place', 'dam_nbdev/ream.py'),
                                 'dam_nbdev.ream.TreeModel._reader': ('ream.html#treemodel._reader', 'dam_nbdev/ream.py'),
                                 'dam_nbdev.ream.TreeModel._scores': ('ream.html#treemodel._scores', 'dam_nbdev/ream.py'),
-                                'dam_nbdev.ream.TreeModel._train': ('ream.html#treemodel._train', 'dam_nbdev/ream.py'),
                                 'dam_nbdev.ream.TreeModel._tune': ('ream.html#treemodel._tune', 'dam_nbdev/ream.py'),
                                 'dam_nbdev.ream.TreeModel.check': ('ream.html#treemodel.check', 'dam_nbdev/ream.py'),
                                 'dam_nbdev.ream.TreeModel.ranking_errors': ('ream.html#treemodel.ranking_errors', 'dam_nbdev/ream.py'),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Coding', 'BOUNDS', 'Correlation', 'encode', 'pixel_pairs', 'correlate', 'strongest', 'unlike', 'RAPID']
 
-# %% ../nbs/05_rapid.ipynb #f874a34c
+# %% ../nbs/05_rapid.ipynb #3083f3b3
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, get_args
@@ -13,7 +13,7 @@ from typing import Any, ClassVar, Literal, get_args
 import numpy as np
 from numba import uint64
 
-from .core.base import Bools, Floats, Ints, require
+from .core.base import Array, Bools, Floats, Ints, require
 from .core.kernel import kernel
 from .fitting.trees import DIFFERENCES, REACH, Features
 from .ream import Ensemble, TreeModel
@@ -39,12 +39,12 @@ def pixel_pairs(region: Bools, max_distance: float) -> Ints:
         np.flatnonzero(region)[KDTree(np.argwhere(region)).query_pairs(max_distance, output_type="ndarray")]
     )
 
-# %% ../nbs/05_rapid.ipynb #1b589659
+# %% ../nbs/05_rapid.ipynb #05c3d7d6
 Correlation = Literal["pearson", "spearman", "kendall"]
 
 
 @kernel
-def _tabulate(columns: Ints, ends: Ints, pairs: Ints, ranks: Ints, tables: Floats) -> None:
+def _tabulate(columns: Ints, ends: Ints, pairs: Ints, ranks: Ints, tables: Ints) -> None:
     for pair in range(len(pairs)):
         start = 0
         for target, stop in enumerate(ends):
@@ -58,7 +58,7 @@ def _tabulate(columns: Ints, ends: Ints, pairs: Ints, ranks: Ints, tables: Float
             start = stop
 
 
-def _coefficients(tables: Floats, codes: Floats, levels: Floats, method: Correlation) -> Floats:
+def _coefficients(tables: Floats, codes: Array, levels: Floats, method: Correlation) -> Floats:
     """The correlation for each of the `(features, levels, codes)` tables of counts."""
     by_level, by_code = tables.sum(axis=2), tables.sum(axis=1)
     n = by_level[0].sum()

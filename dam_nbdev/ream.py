@@ -7,7 +7,7 @@ __all__ = ['Target', 'N_STEPS', 'PRIORS', 'EDGE_WEIGHTS', 'ROUGH', 'COARSE', 'FI
            'target_values', 'Ensemble', 'combine', 'swapped_pairs', 'edge_map', 'best_weight', 'face_parts',
            'ScoreStage', 'stage_samples', 'squared_errors', 'TreeModel', 'REAM']
 
-# %% ../nbs/04_ream.ipynb #c6c669c6
+# %% ../nbs/04_ream.ipynb #85c8597c
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
@@ -19,14 +19,13 @@ from tqdm.auto import tqdm
 
 from .core.base import Bools, Bytes, Floats, Ints, require
 from .core.faces import Dataset, Face
-from .core.geometry import to_complex, to_points
+from .core.geometry import to_complex
 from .core.kernel import thread_map
 from .fitting.linear import rank_svm
 from .fitting.pct import UNIT, pct_features, pct_taps
 from .fitting.samples import Example, Rays, deviations, ordered_samples, perturbations, warp_samples, width_of
 from .fitting.scoring import ScoreModel
 from .fitting.search import Method, Search
-from .fitting.symmetry import Mirror, mirror_face, mirror_partners
 from .fitting.tree_scores import NO_EDGES, PCT_SLOPE, Objective, Reader, Reading, TreeScore
 from .fitting.trees import DIFFERENCES, Features, Growth, Trees, boost_trees, grow_forest, join_trees
 from .shape_model import Frame, ShapeModel, build_frame
@@ -66,7 +65,7 @@ def target_values(levels: Floats, target: Target = "triangle") -> Floats:
         return N_STEPS * (1 - levels)
     return N_STEPS * (np.exp(-((3 * levels) ** 2) / 2) if target == "gaussian" else (1 + np.cos(np.pi * levels)) / 2)
 
-# %% ../nbs/04_ream.ipynb #5352c14a
+# %% ../nbs/04_ream.ipynb #780e7c14
 @dataclass(frozen=True)
 class Ensemble:
     """`n_forest` averaged trees, then `n_boosted` added at the learning `rate`. Either number may be 0."""
@@ -86,7 +85,8 @@ class Ensemble:
         self, values: Ints, targets: Floats, features: Features, rng: np.random.Generator, share: float = 1.0
     ) -> list[Trees]:
         """The forest, then the boosted trees, of those there are. A part gets its `share` of the trees."""
-        learned, start = [], np.zeros(len(values))
+        learned = []
+        start: Floats = np.zeros(len(values))
         if self.n_forest:
             unseen = start if self.n_boosted and self.out_of_bag else None
             learned.append(
@@ -146,7 +146,7 @@ def face_parts(frame: Frame, n_parts: int, size: float) -> list[tuple[Floats, Bo
     distances = abs(np.arange(side) + 1j * np.arange(side)[:, None] - points[centres, None, None])
     return list(zip(weights / weights.sum(axis=0), distances <= max(2.1 * size * side, 4), strict=True))
 
-# %% ../nbs/04_ream.ipynb #ee319f10
+# %% ../nbs/04_ream.ipynb #8b024064
 @dataclass(frozen=True)
 class ScoreStage:
     """One score and its search.
@@ -210,14 +210,12 @@ def squared_errors(shape_model: ShapeModel, parameters: Floats) -> Floats:
     """Each point's squared distance, in radii, from where the first of the `(k, 4 + m)` parameters put it."""
     factors, shifts = to_complex(parameters[:, :2]), to_complex(parameters[:, 2:4])
     shapes = factors[:, None] * to_complex(shape_model.mean + np.tensordot(parameters[:, 4:], shape_model.modes, 1))
-    return (abs((shapes + shifts[:, None] - shapes[0] - shifts[0]) / factors[0]) ** 2).astype(np.float32)
+    return np.asarray(abs((shapes + shifts[:, None] - shapes[0] - shifts[0]) / factors[0]) ** 2, np.float32)
 
-# %% ../nbs/04_ream.ipynb #288c46ba
+# %% ../nbs/04_ream.ipynb #2fb1b78b
 ROUGH = ScoreStage(20, 0.15, 3.0, looseness=7, n_parts=4, part_size=0.18, tree_share=0.6, evaluations=168, step=0.7)
 COARSE = ScoreStage(28, 0.1, 4.8, evenness=0.2, n_parts=12, part_size=0.09, evaluations=192, step=1.4, shrink=0.3)
 FINE = ScoreStage(40, 0.08, 2.3, evenness=0.5, n_parts=24, part_size=0.055, evaluations=264, step=0.55, shrink=0.3)
-_TURNS = np.arange(-2, 3)[:, None, None]  # σ of the first mode
-_SHIFTS = 0.12 * (np.arange(-1, 2) + 1j * np.arange(-1, 2)[:, None]).reshape(-1, 1)  # in radii of the shape
 _SAMPLES = 45_000  # a stage, unless n_directions says otherwise
 
 
@@ -234,7 +232,6 @@ class TreeModel(ScoreModel):
         "stages": (ScoreStage(),),
         "box_stage": None,
         "n_directions": 10,
-        "mirror": False,
         "search": "nelder-mead",
         "prior": None,
         "tether": 0.0,
@@ -245,7 +242,6 @@ class TreeModel(ScoreModel):
     ensemble: Ensemble = Ensemble(120, 0, Growth(depth=12, min_leaf=5, n_tried=30, n_rows=12_000))
     target: Target = "triangle"
     n_directions: int | None = None
-    mirror: Mirror = "auto"
     search: Method = "evolution"
     prior: float | None = 0.03
     edge_weight: float | None = 0.0
@@ -253,7 +249,6 @@ class TreeModel(ScoreModel):
     max_deviation: float | None = None
     scores: tuple[TreeScore, ...] = field(default=(), repr=False)
     estimates: tuple[float, float] = field(default=(0.0, 0.0), repr=False)  # for `prior` and `edge_weight`, if None
-    box_drift: tuple[float, float] = field(default=(0.0, 0.0), repr=False)  # a face's shift in its box per σ of mode 1
 
     def __post_init__(self) -> None:
         self.stages = tuple(self.stages)
@@ -289,7 +284,7 @@ class TreeModel(ScoreModel):
         reader = self._reader(lambda: ordered_samples(some, model, frame, 4, N_STEPS, stage.spread, rng))
         n_directions = self.n_directions or min(max(round(_SAMPLES / N_STEPS / len(examples)), 2), 60)
         samples = stage_samples(examples, model, stage, n_directions, rng)
-        values = np.empty((len(samples), len(samples[0]), reader.width(frame.inside.shape)), np.int16)
+        values: Ints = np.empty((len(samples), len(samples[0]), reader.width(frame.inside.shape)), np.int16)
         for (pixels, _), parameters, own in zip(examples, samples, values, strict=True):
             own[:] = reader.read(warp_samples(pixels, model, frame, parameters))
         values = values.reshape(-1, values.shape[-1])
@@ -315,24 +310,11 @@ class TreeModel(ScoreModel):
         return TreeScore(frame, reader, replace(combine(learned), max_deviation=self.max_deviation))
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
-        model = self.trained()[0]
-        faces = [Face(pixels, model.shape(truth)) for pixels, truth in examples]
-        if (partners := mirror_partners(self.mirror, faces, model)) is not None:
-            mirrored = (mirror_face(face, partners) for face in faces)
-            examples = [*examples, *(Example(face.image.copy(), model.project(face.landmarks)) for face in mirrored)]
+        examples = self._with_mirrored(examples)
         stages = tqdm(
             self._all_stages, f"Training {type(self).__name__}", disable=None if self.progress else True, leave=False
         )
         self.scores = tuple(self._learn_score(examples, stage, rng) for stage in stages)
-
-    def _train(self, faces: Dataset, rng: np.random.Generator) -> None:
-        model, starts = self.trained()
-        truths = np.array([model.project(face.landmarks) for face in faces])
-        centres = np.array([to_complex(starts.for_face(face)[0]).mean() for face in faces])
-        drifts, first = (to_complex(truths[:, 2:4]) - centres) / to_complex(truths[:, :2]), truths[:, 4:5].sum(axis=1)
-        drift = complex(drifts @ first / (first @ first + 1))
-        self.box_drift = (drift.real, drift.imag)
-        super()._train(faces, rng)
 
     def _tune(self, held_out: Dataset, rng: np.random.Generator) -> None:
         if self.prior is not None and self.edge_weight is not None:
@@ -370,16 +352,10 @@ class TreeModel(ScoreModel):
         return self._ascend(pixels, start, slice(-len(self.stages), None), self.tether)
 
     def _place(self, pixels: Bytes, shape: Floats) -> Floats:
-        """Try a few shifts for each of a few values of the first mode, then climb the rough score, untethered."""
+        placed, model = super()._place(pixels, shape), self.trained()[0]
         if self.box_stage is None:
-            return super()._place(pixels, shape)
-        model, points = self.trained()[0], to_complex(shape)
-        turn = to_complex(model.modes[:1]).sum(axis=0) + complex(*self.box_drift)
-        tried = to_points(points + complex(*model.project(shape)[:2]) * (_TURNS * turn + _SHIFTS)).reshape(
-            -1, *shape.shape
-        )
-        best = model.project(tried[self._scores(pixels, tried, 0).argmax()])
-        return model.shape(self._ascend(pixels, best, slice(1), 0.0)[-1])
+            return placed
+        return model.shape(self._ascend(pixels, model.project(placed), slice(1), 0.0)[-1])  # no tether to a mere box
 
     def ranking_errors(self, faces: Sequence[Face], spread: float = 3.0, random_state: int = 0) -> Floats:
         """For each face, the share of swapped pairs by the first score, on 10 rays that end within `spread` σ."""

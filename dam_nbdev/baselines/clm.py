@@ -86,12 +86,12 @@ def constrained_step(shape_model: ShapeModel, parameters: Floats, moves: Complex
     system = (jacobian.conj() @ jacobian.T).real + np.diag(prior + 1e-9)
     return np.asarray(parameters + np.linalg.solve(system, (jacobian.conj() @ moves).real - prior * parameters))
 
-# %% ../../nbs/baselines/clm.ipynb #1176bf6d
+# %% ../../nbs/baselines/clm.ipynb #d2770d85
 @dataclass(kw_only=True, eq=False)
 class CLM(ScoreModel):
     """Experts of `patch_size`, searched in `windows`. Lengths are in pixels of a face that is 40 wide.
 
-    `bandwidth` is the deviation of the mean shift's Gaussian as a share of the window, and `stiffness` weighs the prior.
+    `bandwidth` is the mean shift's deviation as a share of the window, and `stiffness` weighs the prior.
     """
 
     patch_size: int = 11
@@ -114,6 +114,7 @@ class CLM(ScoreModel):
         return complex(*parameters[:2]) * width_of(self.trained()[0].mean) / FACE_WIDTH
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
+        examples = self._with_mirrored(examples)
         each, size = max(4, -(-self.n_samples // len(examples))), self.patch_size
         right = np.arange(each) < each // 4
         features = np.empty((self.n_points, size * size, len(examples), each), np.int8)

@@ -93,7 +93,7 @@ def stepped(shape_model: ShapeModel, parameters: Floats, steps: Floats) -> Float
     turned = to_complex(steps[:, :4].reshape(-1, 2, 2)) * to_complex(parameters[:, None, :2]) * unit
     return parameters + np.hstack([to_points(turned).reshape(-1, 4), steps[:, 4:]])
 
-# %% ../../nbs/baselines/di_aam.ipynb #278e14e1
+# %% ../../nbs/baselines/di_aam.ipynb #1df641d2
 @dataclass(kw_only=True, eq=False)
 class DIAAM(ScoreModel):
     """`n_iterations` regressors of `n_rounds` tables a parameter, trained on errors of up to about `spread` σ."""
@@ -117,6 +117,7 @@ class DIAAM(ScoreModel):
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
         counts = (self.n_iterations, self.n_rounds, self.n_features, self.n_samples)
         require(min(counts) >= 1 and 0 < self.rate <= 1, "The counts are at least 1, and the rate is between 0 and 1.")
+        examples = self._with_mirrored(examples)
         model, each = self.trained()[0], -(-self.n_samples // len(examples))
         self.frame, self.regressors = build_frame(model.mean, self.frame_size, self.margin), ()
         errors = rng.normal(size=(len(examples) * each, 4 + len(model.modes))) * rng.uniform(
