@@ -69,7 +69,7 @@ def _score_shapes(pixels: Bytes, frame: Frame, ensemble: Ensemble, shapes: Float
         scores[at] = score_frame(ensemble, images[0].reshape(-1), height, width, images[1].reshape(-1))
     return scores
 
-# %% ../../nbs/fitting/boosted.ipynb #3208a9f0
+# %% ../../nbs/fitting/boosted.ipynb #89117762
 @dataclass(kw_only=True, eq=False)
 class BoostedModel(ScoreModel):
     """Boosts weak learners on the features of the shape-free image, and climbs their sum by its gradient."""
@@ -120,7 +120,10 @@ class BoostedModel(ScoreModel):
 
     def _check_settings(self) -> None:
         require(self.features in ("pct", "haar"), f"features is 'pct' or 'haar', not {self.features!r}.")
-        require(min(self.n_learners, self.n_haar, self.n_candidates or 1) >= 1, "Counts must be at least 1.")
+        require(
+            min(self.n_learners, self.n_haar, 1 if self.n_candidates is None else self.n_candidates) >= 1,
+            "Counts must be at least 1.",
+        )
         require(1 <= self.n_scales <= 8 and 0 < self.slope < 1e3, "n_scales is from 1 to 8, and slope is above 0.")
         require(
             0 <= self.margin <= 0.5 and (self.penalty or 0) >= 0, "margin is from 0 to 0.5, and penalty at least 0."
