@@ -21,7 +21,7 @@ def specimens(count, mean=KITE, turn=0.1, missing=0.0, boxes=False, seed=0):
         blobs = sum(height * np.exp(-(abs((grid - point) / width) ** 2)) for point, height, width in looks)
         pixels = (120 + blobs + rng.normal(0, 2, grid.shape)).clip(0, 255).astype(np.uint8)
         points = np.column_stack([shape.real, shape.imag])
-        box = (*points.min(axis=0) - 9, *points.max(axis=0) + 4) if boxes else None
+        box = np.r_[points.min(axis=0) - 9, points.max(axis=0) + 4] + rng.normal(0, 3, 4) if boxes else None
         points[2:][rng.random(len(points) - 2) < missing] = np.nan
         faces.append(Face(pixels, points, box, f"specimen_{at:02d}"))
     return Dataset(faces)

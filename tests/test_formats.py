@@ -89,7 +89,7 @@ def test_files_as_people_save_them(tmp_path, format, encoding, line_end):
     path, file = saved(tmp_path, format, "Flügel é 1.JPG")
     clean = load_dataset(path)
     file.write_bytes(("\n" + file.read_text("utf-8-sig") + "\n").replace("\n", line_end).encode(encoding))
-    strays = {"notes.txt": "x and y, by hand", "._a.pts": "\0\5", "sheet.csv": "id,sex\n1,f", "package.json": "{}"}
+    strays = {"notes.txt": "Axes: x, y, z", "._a.pts": "\0\5", "sheet.csv": "id,sex\n1,f", "package.json": "{}"}
     for name, text in strays.items():
         (tmp_path / name).write_text(text)
     again = load_dataset(tmp_path)
@@ -105,6 +105,7 @@ def test_files_as_people_save_them(tmp_path, format, encoding, line_end):
         "image\teye_x\teye_y\tfin_x\tfin_y\ttail_x\ttail_y\na.png\t10.5\t20\t30\t40.25\t50\t5",
         '"","specimen","LM1.X","LM1.Y","LM10.X","LM10.Y","LM2.X","LM2.Y"\n"1","A.PNG",10.5,20,50,5,30,40.25',
         "photo, x, y, x, y, x, y, sex\nC:\\old\\a.png, 10.5, 20, 30, 40.25, 50, 5, f",
+        ",name,source,x0,y0,x1,y1,x2,y2\n0,Ada,a.png,10.5,20,30,40.25,50,5",
         'id,y_0,x_0,y_1,x_1,y_2,x_2\na.png,20,"10,5","40,25",30,5,50',
         "image,noseX,noseY,lipX,lipY,chinX,chinY,box,INDEX\na.png,10.5,20,30,40.25,50,5,7,1",
     ],

@@ -8,8 +8,17 @@ from specimens import KITE, specimens
 import dam_nbdev as dam
 from dam_nbdev.apps.models import ALIGNERS, aligner_class
 from dam_nbdev.core.metrics import nme
+from dam_nbdev.ream import Ensemble
 
-QUICK = {"cascade": {"effort": 0.03}}
+QUICK = {
+    "cascade": {"effort": 0.03},
+    "bam": {"n_learners": 40},
+    "ram": {"n_learners": 40},
+    "ream": {"ensemble": Ensemble(n_forest=20, n_boosted=0), "n_directions": 20},
+    "rapid": {"ensemble": Ensemble(n_forest=20, n_boosted=0), "n_directions": 20, "n_features": 100},
+    "diaam": {"n_rounds": 30, "n_features": 200, "n_samples": 1000},
+    "clm": {"n_samples": 1500},
+}
 SCHEMES = {
     "three points on a line, at any rotation": {"mean": [-24, -4, 25], "turn": np.pi},
     "coinciding and missing points, in odd boxes": {

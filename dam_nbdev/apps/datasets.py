@@ -32,7 +32,7 @@ from ..formats.tps import TPS
 from ..formats.wflw import WFLW
 from ..formats.writing import write_faces, write_set
 
-# %% ../../nbs/apps/datasets.ipynb #339dbf4d
+# %% ../../nbs/apps/datasets.ipynb #1bfed267
 FORMATS = {kind.name: kind for kind in (PTS, ASF, IMGLAB, TPS, LJSON, COCO, WFLW, CSV, TSV)}
 
 
@@ -54,7 +54,7 @@ def _read_bytes(file: Path, at_most: int = -1) -> bytes:
 
 def _recognise(file: Path, kinds: Sequence[Format]) -> Format | None:
     start = _read_bytes(file, 2**16).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
-    return next((kind for kind in kinds if re.search(kind.signature, start, re.IGNORECASE)), None)
+    return next((kind for kind in kinds if kind.recognises(start)), None)
 
 
 def format_of(file: Path) -> Format:

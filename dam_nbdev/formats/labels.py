@@ -24,7 +24,7 @@ from ..core.base import Box, Floats, InputError, require
 from ..core.geometry import bounding_box
 from ..core.images import IMAGE_SUFFIXES
 
-# %% ../../nbs/formats/labels.ipynb #ed36d60b
+# %% ../../nbs/formats/labels.ipynb #3fb5ce5f
 Size = tuple[int, int]
 
 
@@ -42,17 +42,21 @@ class Label:
 
 @dataclass(frozen=True)
 class Format:
-    """A kind of label file. `signature` matches the start of one, and tells it from other files of its suffix."""
+    """A kind of label file. `signature`, a pattern or a test, tells its start from that of other files."""
 
     name: str
     suffixes: tuple[str, ...]
-    signature: str
+    signature: str | Callable[[str], bool]
     read: Callable[[str], Iterator[Label]]
     write: Callable[[Sequence[Label]], str]
     per_face: bool = False  # one file a face, named after its picture
     sized: bool = False  # the writer needs the size of each picture
     to_pixels: Callable[[Floats, Size], Floats] | None = None
     from_pixels: Callable[[Floats, Size], Floats] | None = None
+
+    def recognises(self, start: str) -> bool:
+        """Whether a file that begins with `start` looks like one of this format."""
+        return self.signature(start) if callable(self.signature) else bool(re.search(self.signature, start, re.I))
 
 
 def box_around(label: Label) -> Box:

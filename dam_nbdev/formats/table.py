@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['BOXES_FILE', 'BOX_COLUMNS', 'CSV', 'TSV', 'Columns', 'read_header', 'read_table', 'to_csv', 'write_table']
 
-# %% ../../nbs/formats/table.ipynb #ed0f280f
+# %% ../../nbs/formats/table.ipynb #f84012fd
 import csv
 import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ..core.base import InputError, require
+from ..core.images import IMAGE_SUFFIXES
 from .labels import Format, Label, natural_order, to_numbers, to_words
 
 # %% ../../nbs/formats/table.ipynb #f2f7af15
@@ -75,7 +76,7 @@ def read_header(cells: Sequence[str]) -> Columns:
     image = next((bare.index(title) for title in _IMAGE_COLUMNS if title in bare), left[0])
     return Columns(titles, image, points, point_names, box, [at for at in left if at != image and titles[at]])
 
-# %% ../../nbs/formats/table.ipynb #370dc373
+# %% ../../nbs/formats/table.ipynb #330db455
 _AXIS = r"""(?:^|[,;\t])(?:[^,;\t\n]{{0,100}}[^a-z,;\t\n])?{0}(?:[^a-z\n]|min|$)|(?-i:[a-z]{1})["\s]*(?:[,;\t]|$)"""
 _HAS_X, _HAS_Y = (re.compile(_AXIS.format(axis, axis.upper()), re.IGNORECASE) for axis in "xy")
 _SURELY_GROUPED = re.compile(r"-?[1-9]\d{0,2}([.,'\s])\d{3}(?:\1\d{3})*((?!\1)[.,]\d+)?")
@@ -111,12 +112,22 @@ def _check_commas(marks: dict[str, tuple[int, str]], certain: bool, separator: s
         )
 
 
+def _by_first_row(columns: Columns, cells: Sequence[str]) -> Columns:
+    """`columns`, with the pictures in another column if only that one holds the name of an image file."""
+    candidates = [columns.image, *columns.others]
+    files = [at for at in candidates if cells[at].strip().lower().endswith(tuple(IMAGE_SUFFIXES))]
+    if not files:
+        return columns
+    return replace(columns, image=files[0], others=[at for at in candidates if at != files[0] and columns.titles[at]])
+
+
 def _rows(text: str) -> Iterator[tuple[int, list[str], Columns]]:
     lines = text.split("\n")
     start, separator, columns = _find_header(lines)
     rows = csv.reader((line + "\n" for line in lines[start:]), delimiter=separator, skipinitialspace=True)
     header, numeric = next(rows), columns.points + columns.box
     width, marks, certain = max(columns.image, *numeric) + 1, dict[str, tuple[int, str]](), False
+    settled = None
     for cells in rows:
         number = start + rows.line_num
         if cells == header or not any(map(str.strip, cells)) or (len(cells) == 1 and cells[0].startswith("#")):
@@ -133,7 +144,9 @@ def _rows(text: str) -> Iterator[tuple[int, list[str], Columns]]:
                 marks[mark] = number, next(cells[at] for at in numeric if mark in cells[at])
         if "," in joined and not certain:
             certain = any("," in cells[at] and not _GROUPED.fullmatch(cells[at]) for at in numeric)
-        yield number, cells + [""] * (len(header) - len(cells)), columns
+        cells += [""] * (len(header) - len(cells))
+        settled = settled or _by_first_row(columns, cells)
+        yield number, cells, settled
     _check_commas(marks, certain, separator)
 
 # %% ../../nbs/formats/table.ipynb #fdb2c93d
@@ -158,7 +171,7 @@ def read_table(text: str) -> Iterator[Label]:
     except csv.Error as error:
         raise InputError(f"it is not a well-formed table ({error}). Is a quotation mark left open?") from error
 
-# %% ../../nbs/formats/table.ipynb #020d8609
+# %% ../../nbs/formats/table.ipynb #77ceb3d8
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
@@ -195,6 +208,12 @@ def write_table(labels: Sequence[Label], separator: str = ",") -> str:
     return "".join(lines)
 
 
-_SIGNATURE = f"(?m)^(?=.*(?:{_HAS_X.pattern}))(?=.*(?:{_HAS_Y.pattern}))(?=.*[,;\t].*[,;\t])"
-CSV = Format("csv", (".csv", ".txt"), _SIGNATURE, read_table, write_table)
-TSV = Format("tsv", (".tsv", ".tab"), _SIGNATURE, read_table, partial(write_table, separator="\t"))
+def _names_landmarks(text: str) -> bool:
+    try:
+        return len(_find_header(text.split("\n"))[2].points) > 2
+    except (InputError, csv.Error):
+        return False
+
+
+CSV = Format("csv", (".csv", ".txt"), _names_landmarks, read_table, write_table)
+TSV = Format("tsv", (".tsv", ".tab"), _names_landmarks, read_table, partial(write_table, separator="\t"))
