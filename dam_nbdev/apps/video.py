@@ -72,7 +72,7 @@ def read_video(path: PathLike) -> Video:
     with _video_stream(path) as stream:
         return Video(Path(path), Fraction(stream.average_rate or stream.guessed_rate or 25), stream.frames or None)
 
-# %% ../../nbs/apps/video.ipynb #852040f8
+# %% ../../nbs/apps/video.ipynb #f4117f22
 _TICKS = 60_000  # a second; MPEG-4 allows at most 65,535
 _CODECS = {".webm": "libvpx-vp9", ".mp4": "h264", ".m4v": "h264", ".mov": "h264", ".mkv": "h264"}
 
@@ -83,7 +83,8 @@ def writing_video(path: PathLike, rate: Fraction | int = 25) -> Iterator[Callabl
     codec = _CODECS.get(Path(path).suffix.lower())
     require(codec, f"{path}: a video's name must end in one of {', '.join(_CODECS)}.")
     with _using_av(path, "written") as av, replacing(path) as draft, av.open(str(draft), "w") as file:
-        stream = file.add_stream(codec, rate=rate, options={"crf": "20", "preset": "veryfast"})
+        quick = {"preset": "veryfast"} if codec == "h264" else {"deadline": "realtime", "cpu-used": "7"}
+        stream = file.add_stream(codec, rate=rate, options={"crf": "20", **quick})
         stream.codec_context.time_base = Fraction(1, _TICKS)
         last_tick = -1
 

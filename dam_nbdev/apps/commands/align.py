@@ -29,7 +29,12 @@ from ...core.base import Array, Box, InputError, require
 from ...core.geometry import as_box
 from ...fitting.aligner import Alignment
 
-# %% ../../../nbs/apps/commands/align.ipynb #f88d3079
+# %% ../../../nbs/apps/commands/align.ipynb #4099dc95
+def _key(photo: object) -> str:
+    """A photo's name, however the command spelt it."""
+    return os.path.abspath(str(photo))  # noqa: PTH100 (links stay as they are)
+
+
 @dataclass(frozen=True)
 class PictureWriter:
     """Writes the pictures that were asked for. All paths are absolute, and `root` holds every photo."""
@@ -121,12 +126,7 @@ def _convert(lines: Path, output: Path, format: str, overwrite: bool) -> None:
     lines.unlink()
     journal_path(lines).unlink()
 
-# %% ../../../nbs/apps/commands/align.ipynb #cf51fc6f
-def _key(photo: object) -> str:
-    """A photo's name, however the command spelt it."""
-    return os.path.abspath(str(photo))  # noqa: PTH100 (links stay as they are)
-
-
+# %% ../../../nbs/apps/commands/align.ipynb #4adc3803
 def _without_repeats(photos: list[Path]) -> list[Path]:
     """`photos` without those that are named twice, or that a named folder already holds."""
     by_place: dict[Path, Path] = {}
@@ -159,7 +159,8 @@ def _summary(tally: Counter[str], n_earlier: int) -> str:
 
 def align(
     photos: Annotated[
-        list[Path] | None, Argument(help="Photos, and folders of them. With none, a bundled photo.", show_default=False)
+        list[Path] | None,
+        Argument(metavar="[PHOTO_OR_FOLDER]...", help="With none, a bundled photo.", show_default=False),
     ] = None,
     output: Annotated[
         Path | None,

@@ -22,9 +22,9 @@ from ..video import VideoFrame, read_video, writing_video
 from ...core.base import InputError, require
 from ...core.files import replacing
 
-# %% ../../../nbs/apps/commands/track.ipynb #c5887f6d
+# %% ../../../nbs/apps/commands/track.ipynb #023c5ed9
 def track(
-    video: Annotated[Path, Argument(help="A video file.")],
+    video: Annotated[Path, Argument(metavar="VIDEO", help="A video file.")],
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write the lines here, not to standard output.")
     ] = None,
