@@ -36,7 +36,7 @@ def second_opinion(model: Aligner, face: Face) -> Opinion:
     fits = model.align(pixels, shape=face.landmarks), model.align(pixels, box=face.box)
     return Opinion(model.assess(pixels, face.landmarks), max(fits, key=lambda fit: fit.confidence))
 
-# %% ../../nbs/apps/review.ipynb #ec02281f
+# %% ../../nbs/apps/review.ipynb #00a45017
 @dataclass(frozen=True, eq=False, repr=False)
 class Review:
     """The reviewed `faces`, in their own order, and what was found. `dataset` also has those without landmarks."""
@@ -72,7 +72,7 @@ class Review:
         names, points = point_names(self.faces), self.suspect_points(index)
         if self.scores[index] <= SUSPECT:
             return "nothing stands out"
-        if self.suspicion.whole[index] > SUSPECT:
+        if self.suspicion.whole[index] >= min(self.scores[index], 2 * SUSPECT):
             return "the whole shape is off"
         return ("check points " if len(points) > 1 else "check point ") + ", ".join(names[at] for at in points)
 

@@ -171,7 +171,7 @@ def read_table(text: str) -> Iterator[Label]:
     except csv.Error as error:
         raise InputError(f"it is not a well-formed table ({error}). Is a quotation mark left open?") from error
 
-# %% ../../nbs/formats/table.ipynb #77ceb3d8
+# %% ../../nbs/formats/table.ipynb #a636a042
 _FORMULA = re.compile(r"'*\s*[=+\-@]|'*[\t\r]")
 
 
@@ -210,9 +210,10 @@ def write_table(labels: Sequence[Label], separator: str = ",") -> str:
 
 def _names_landmarks(text: str) -> bool:
     try:
-        return len(_find_header(text.split("\n"))[2].points) > 2
+        columns = _find_header(text.split("\n"))[2]
     except (InputError, csv.Error):
         return False
+    return len(columns.points) > 2 or any(columns.titles[at][-1].isdigit() for at in columns.points)
 
 
 CSV = Format("csv", (".csv", ".txt"), _names_landmarks, read_table, write_table)
