@@ -5,21 +5,22 @@
 # %% auto #0
 __all__ = ['SURE', 'Learned', 'Runner', 'Cascade']
 
-# %% ../nbs/08_cascade.ipynb #e9de49b9
+# %% ../nbs/08_cascade.ipynb #370d5bbd
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .confidence import N_COMPARISON_SIGNALS, Judge, compare, judge_comparisons, judge_stages
+from .confidence import N_COMPARISON_SIGNALS, Judge, compare, consensus, judge_comparisons, judge_stages
 from .core.base import Array, Floats, require
 from .core.faces import Dataset, deal_folds
 from .core.geometry import to_complex, to_points
 from .core.images import ImageLike
 from .core.kernel import kernel
-from .core.windows import Window, cut_window
+from .core.windows import Window, cut_window, despeckle
 from .fitting.aligner import Aligner, Alignment
 from .fitting.evaluation import evaluate
 from .fitting.symmetry import Mirror, mirror_partners
@@ -29,7 +30,7 @@ from .stages.stage import COARSEST, N_SIGNALS, Stage, run_stages, stage_list
 from .stages.training import PLANS, Plan, error_on, train_stages
 from .stages.trials import Trials
 
-# %% ../nbs/08_cascade.ipynb #78ef0c4c
+# %% ../nbs/08_cascade.ipynb #9d7e10f4
 @kernel
 def _extent(shapes: Floats) -> tuple[tuple[float, float, float, float], float]:
     """The box around `(starts, n, 2)` shapes with its margin, and the radius of the first."""
@@ -67,23 +68,27 @@ class Runner:
         box, radius = _extent(shapes)
         return cut_window(pixels, box, radius * self.steps[end - 1] * 2 / COARSEST)
 
-    def run(self, pixels: Array, starts: Floats, first: int, end: int, path: bool = False) -> Alignment:
-        """The most confident of the fits from `(starts, n, 2)` shapes, by the stages from `first` up to `end`."""
-        window = self.window(pixels, starts, end)
-        shapes, passed = window.to_window(starts), []
+    def run(self, window: Window, starts: Floats, first: int, end: int, path: bool = False) -> list[Alignment]:
+        """The fits from `(starts, n, 2)` shapes, by the stages from `first` up to `end`."""
+        shapes, passed, fits = window.to_window(starts), [starts], []
         for index in range(first, end - 1 if path else first):
             run_stages(window.pixels, self.compiled, index, index + 1, shapes)
             passed.append(window.to_photo(shapes))
-        errors, signals = run_stages(window.pixels, self.compiled, first + len(passed), end, shapes)
-        verdicts = [self.judges[end - 1].verdict(row) for row in signals.tolist()]
-        best = verdicts.index(max(verdicts))
-        (confidence, factor), landmarks = verdicts[best], window.to_photo(shapes[best])
-        steps = np.array([starts[best], *(step[best] for step in passed), landmarks]) if path else None
-        return Alignment(landmarks, confidence, errors[best] * (factor * window.step), steps)
+        errors, signals = run_stages(window.pixels, self.compiled, first + len(passed) - 1, end, shapes)
+        shapes = window.to_photo(shapes)
+        for index, row in enumerate(signals.tolist()):
+            confidence, factor = self.judges[end - 1].verdict(row)
+            steps = np.array([*passed, shapes])[:, index] if path else None
+            fits.append(Alignment(shapes[index], confidence, errors[index] * (factor * window.step), steps))
+        return fits
 
-# %% ../nbs/08_cascade.ipynb #6ed3d898
+# %% ../nbs/08_cascade.ipynb #56017fcf
+_confidence_of = attrgetter("confidence")
 SURE = 0.9  # a fit with less confidence is tried again
-_OTHER_STARTS = np.array([[1, 0], [np.exp(0.6j), 0], [np.exp(-0.6j), 0], [1.3, 0], [0.75, 0]])
+# Similarities (a, t) of the mean shape: turned, larger, smaller, and moved to each side.
+_OTHER_STARTS = np.array(
+    [[np.exp(0.6j), 0], [np.exp(-0.6j), 0], [1.3, 0], [0.75, 0], *([1, 0.6 * 1j**k] for k in range(4))]
+)
 
 
 @dataclass(kw_only=True, eq=False)
@@ -162,10 +167,9 @@ class Cascade(Aligner):
         end = self.n_stages if stages is None else stages
         if end not in range(1, self.n_stages + 1):
             require(False, f"stages must be a whole number from 1 to {self.n_stages}, not {stages!r}.")
-        if shape is None:
-            fit = self._runner.run(pixels, starts, 0, end, path)
-        else:
-            fit = self._runner.run(pixels, self._snapped(starts[0]), min(1, end - 1), end, path)
+        first = 0 if shape is None else min(1, end - 1)
+        starts, runner = starts if shape is None else self._snapped(starts[0]), self._runner
+        fit = max(runner.run(runner.window(pixels, starts, end), starts, first, end, path), key=_confidence_of)
         return fit if fit.confidence >= SURE or stages is not None else self._retry(pixels, starts[0], fit, path)
 
     def _snapped(self, shape: Floats) -> Floats:
@@ -176,14 +180,16 @@ class Cascade(Aligner):
         return model.shape(parameters)[None]
 
     def _retry(self, pixels: Array, start: Floats, fit: Alignment, path: bool) -> Alignment:
-        mean = to_complex(self.trained()[0].mean)
-        for around, others in ((fit.landmarks, _OTHER_STARTS[:1]), (start, _OTHER_STARTS[1:])):
-            a, t = fit_similarity(mean, to_complex(around))
+        mean, fits = to_complex(self.trained()[0].mean), [fit]
+        for others in (np.array([[1, 0]]), _OTHER_STARTS, np.array([[1, 0]])):
+            best = max(fits, key=_confidence_of)
+            a, t = fit_similarity(mean, to_complex(start if len(others) > 1 else best.landmarks))
             starts = to_points(a * (others[:, :1] * mean + others[:, 1:]) + t)
-            fit = max(fit, self._runner.run(pixels, starts, 0, self.n_stages, path), key=lambda one: one.confidence)
-            if fit.confidence >= SURE:
+            window = self._runner.window(pixels, starts, self.n_stages)
+            fits += self._runner.run(window._replace(pixels=despeckle(window.pixels)), starts, 0, self.n_stages, path)
+            if max(map(_confidence_of, fits)) >= 0.97:
                 break
-        return fit
+        return consensus(fits)
 
     def _refine(self, pixels: Array, start: Floats, path: bool) -> Alignment:
         return self.align(pixels, shape=start, path=path)

@@ -21,7 +21,7 @@ from ..shape_model import Frame, ShapeModel, build_frame, warp
 from .cells import BLOCK, CELL, PATCH, block_corners, cell_features, read_blocks
 from .network import Network, predict
 
-# %% ../../nbs/stages/stage.ipynb #fdcb6d23
+# %% ../../nbs/stages/stage.ipynb #4690ea83
 MAX_PATCHES = 68
 
 
@@ -69,7 +69,7 @@ def build_view(model: ShapeModel, size: int, margin: float, stride: int, patch_s
     frame, modes = build_frame(model.mean, size, margin), model.modes[:BLOCK].reshape(-1, model.mean.size)
     spreads = np.linalg.norm(modes, axis=1, keepdims=True)
     code = modes / (spreads**1.5 * np.sqrt(spreads.max(initial=0) + 0.1))  # weak modes count less, but not much less
-    patches = np.empty(0, np.int32) if patch_step is None else _spread_out(model.mean, MAX_PATCHES, 2 * patch_step)
+    patches = np.empty(0, np.int32) if patch_step is None else _spread_out(model.mean, MAX_PATCHES, 3 * patch_step)
     return View(frame, block_corners(size, size, stride), patches, patch_step or frame.step, code.astype(np.float32))
 
 # %% ../../nbs/stages/stage.ipynb #562e92a3
@@ -143,7 +143,7 @@ def describe(levels: list[Bytes], view: View, shape: Floats) -> tuple[Floats, co
         blocks[-1, j] = min(max(0.5 * amount, -3), 3)
     return blocks, a
 
-# %% ../../nbs/stages/stage.ipynb #09338944
+# %% ../../nbs/stages/stage.ipynb #51ff7387
 N_SIGNALS = 3
 
 
@@ -209,7 +209,7 @@ def stage_list(stages: Sequence[Stage]) -> Any:
         _append(compiled, stage)
     return compiled
 
-
+# %% ../../nbs/stages/stage.ipynb #798ea95a
 STORED = 40.0  # training keeps features in one byte each, times this
 
 

@@ -21,7 +21,7 @@ from .pictures import Source
 from .stage import Stage, build_view, run_stages, stage_list
 from .trials import Trials, make_examples, residuals_of
 
-# %% ../../nbs/stages/training.ipynb #cb4ccd89
+# %% ../../nbs/stages/training.ipynb #bfd5e122
 class Plan(NamedTuple):
     """What one stage is to look at, and how much training it gets."""
 
@@ -31,20 +31,21 @@ class Plan(NamedTuple):
     patches: float = 0.0  # the pixel of its patches, in units of the typical error before it; 0 for no patches
     share: float = 1.0  # of the usual number of examples
     corrupt: float = 1.0  # how often its pictures are spoilt, against the usual
+    restraint: float = 1.0  # how much dropout and weight decay hold it back
 
 
 PLANS = (
-    Plan(32, 0.45, 1, corrupt=1.3),
-    Plan(32, 0.22, 1, corrupt=1.3),
-    Plan(56, 0.12, 2, corrupt=1.2),
-    Plan(32, 0.1, 2, patches=0.5, share=0.8, corrupt=0.9),
-    Plan(32, 0.1, 2, patches=0.38, share=0.7, corrupt=0.6),
-    Plan(32, 0.1, 2, patches=0.3, share=0.7, corrupt=0.6),
+    Plan(48, 0.42, 2, corrupt=1.3, restraint=0.0),
+    Plan(48, 0.2, 2, corrupt=1.4, restraint=0.15),
+    Plan(64, 0.12, 2, corrupt=1.4, restraint=0.4),
+    Plan(32, 0.1, 2, patches=0.5, share=0.8, restraint=0.8),
+    Plan(32, 0.1, 2, patches=0.36, share=0.7, corrupt=0.7),
+    Plan(32, 0.1, 2, patches=0.28, share=0.7, corrupt=0.7),
 )
-EPOCHS = 4
+EPOCHS = 3
 _ROUND_BYTES = 400e6
 
-
+# %% ../../nbs/stages/training.ipynb #fad802d7
 def error_on(sources: Sequence[Source], stages: Sequence[Stage]) -> float:
     """The NME of `stages` on the unspoilt `sources`, from their real starts."""
     compiled, shapes = stage_list(stages), to_points(np.array([[source.start] for source in sources]))
@@ -74,7 +75,7 @@ def train_stages(
         rounds = int(plan.share * count * (view.n_blocks * BLOCK + 4 * trials.model.mean.size) / _ROUND_BYTES) + 1
         for done in range(rounds):
             examples = make_examples(own, stages, view, int(plan.share * count / rounds), residuals, rng)
-            learner = learner or Learner(examples, hidden, rng)
+            learner = learner or Learner(examples, hidden, plan.restraint, rng)
             learner.learn(examples, EPOCHS, (done / rounds, (done + 1) / rounds), rng)
             del examples
             if done == rounds - 1:
