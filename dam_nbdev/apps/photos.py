@@ -49,7 +49,7 @@ def smallest_face(width: int, height: int, min_face: float | None = None) -> flo
         min_face *= min(width, height)
     return max(min_face, SMALLEST_FACE)
 
-# %% ../../nbs/apps/photos.ipynb #6e715c41
+# %% ../../nbs/apps/photos.ipynb #01e617e6
 _SURE, _CHEAP_STAGES = 5.0, 2
 
 
@@ -59,7 +59,7 @@ def _is_face(score: float, fit: Alignment) -> bool:
 
 def fit_placed(cascade: Cascade, pixels: Array, placed: Complexes, stages: int | None = None) -> Alignment:
     """The cascade's fit from a well-placed mean shape: through its first `stages` or all, with no second try."""
-    return cascade._runner.run(pixels, to_points(placed)[None], 0, stages or cascade.n_stages)
+    return cascade.runner.run(pixels, to_points(placed)[None], 0, stages or cascade.n_stages)[0]
 
 
 def same_face(first: Alignment, second: Alignment) -> bool:

@@ -149,7 +149,7 @@ def redraw(
     filled = (bent - complex(left, top)) * radius
     return Picture(picture, np.where(np.isnan(shapes[0]), np.nan, filled), filled, radius, -complex(left, top) * radius)
 
-# %% ../../nbs/stages/pictures.ipynb #2ca928d8
+# %% ../../nbs/stages/pictures.ipynb #9ed3edf1
 def raking_light(pixels: Bytes, landmarks: Floats, rng: Generator) -> Bytes:
     """Light `pixels` from a low angle, as if the object were a dome with hills and hollows at some landmarks."""
     points, (height, width) = to_complex(landmarks), pixels.shape
@@ -210,5 +210,6 @@ def new_picture(
     radius = min(radius * 2 ** rng.uniform(-0.4, 0.5), max(1.2 * abs(source.a), 16))
     picture = redraw(source, mean, radius, random_bend(mean, bend * min(1, 1.5 * rng.random()), rng), turn, shift)
     usual = mean * radius + picture.centre if stray else picture.filled
-    pixels, corner = spoil(picture.pixels, to_points(usual), corrupt, rng)
+    pixels = 255 - picture.pixels if stray and rng.random() < 0.3 else picture.pixels
+    pixels, corner = spoil(pixels, to_points(usual), corrupt, rng)
     return Picture(pixels, picture.truth - corner, picture.filled - corner, radius, picture.centre - corner)

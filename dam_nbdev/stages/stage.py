@@ -143,7 +143,7 @@ def describe(levels: list[Bytes], view: View, shape: Floats) -> tuple[Floats, co
         blocks[-1, j] = min(max(0.5 * amount, -3), 3)
     return blocks, a
 
-# %% ../../nbs/stages/stage.ipynb #51ff7387
+# %% ../../nbs/stages/stage.ipynb #248b999c
 N_SIGNALS = 3
 
 
@@ -159,34 +159,30 @@ class Stage(NamedTuple):
 
 
 @kernel
-def _advance(levels: list[Bytes], stage: Stage, shape: Floats, errors: Floats, signals: Floats) -> None:
-    blocks, a = describe(levels, stage.sees, shape)
-    outputs, n, radius = predict(stage.network, blocks), len(shape), abs(a)
-    expected = moved = 1e-6
-    for k in range(n):
-        x, y = min(max(outputs[2 * k], -4), 4), min(max(outputs[2 * k + 1], -4), 4)
-        shape[k, 0] += a.real * x - a.imag * y
-        shape[k, 1] += a.imag * x + a.real * y
-        error = np.exp(min(outputs[2 * n + k], np.float32(1)))
-        errors[k] = radius * error
-        expected += error / n
-        moved += np.sqrt(x * x + y * y) / n
-    signals[0], signals[1], signals[2] = min(max(outputs[3 * n], -12), 12), np.log(expected), np.log(moved)
-
-
-@kernel
 def run_stages(pixels: Bytes, stages: Any, first: int, end: int, shapes: Floats) -> tuple[Floats, Floats]:
     """Move the `(starts, n, 2)` `shapes`, in place, by the stages from `first` up to `end` of a `stage_list`.
 
     Returns what the last of them expects: `(starts, n)` errors in pixels, and `(starts, 3)` signals. Those are its log
     odds, the log of its mean expected error and the log of its mean step, in radii.
     """
-    levels = pyramid_of(pixels)
-    errors, signals = np.zeros(shapes.shape[:2]), np.zeros((len(shapes), N_SIGNALS))
+    levels, n = pyramid_of(pixels), shapes.shape[1]
+    errors, signals = np.empty((len(shapes), n)), np.empty((len(shapes), N_SIGNALS))
     for index in range(first, end):
         stage = stages[index]
         for start in range(len(shapes)):
-            _advance(levels, stage, shapes[start], errors[start], signals[start])
+            blocks, a = describe(levels, stage.sees, shapes[start])
+            outputs, radius = predict(stage.network, blocks), abs(a)
+            expected = moved = 1e-6
+            for k in range(n):
+                x, y = min(max(outputs[2 * k], -4), 4), min(max(outputs[2 * k + 1], -4), 4)
+                shapes[start, k, 0] += a.real * x - a.imag * y
+                shapes[start, k, 1] += a.imag * x + a.real * y
+                error = np.exp(min(outputs[2 * n + k], np.float32(1)))
+                errors[start, k] = radius * error
+                expected += error / n
+                moved += np.sqrt(x * x + y * y) / n
+            signals[start, 0] = min(max(outputs[3 * n], -12), 12)
+            signals[start, 1], signals[start, 2] = np.log(expected), np.log(moved)
     return errors, signals
 
 

@@ -23,7 +23,7 @@ from .learning import Examples
 from .pictures import Picture, Source, mirrored, new_picture
 from .stage import Stage, View, describe_all, run_stages, stage_list
 
-# %% ../../nbs/stages/trials.ipynb #0578317b
+# %% ../../nbs/stages/trials.ipynb #22337bfc
 _Result = TypeVar("_Result")
 
 
@@ -63,7 +63,7 @@ class Trials:
                 source = self.sources[order[index % len(order)]]
                 if self.partners is not None and own.random() < 0.5:
                     source = mirrored(source, self.partners, self.model)
-                picture = new_picture(source, mean, radius, self.bend, self.corrupt, own.random() < 0.06, own)
+                picture = new_picture(source, mean, radius, self.bend, self.corrupt, own.random() < 0.08, own)
                 results.append(job(index, source, picture, own))
             return results
 
