@@ -1,15 +1,5 @@
 """The review's page and widget, and the evaluation's report, in Chromium. Skipped where there is none."""
 
-import json
-import os
-import secrets
-import shutil
-import subprocess
-import sys
-import time
-from pathlib import Path
-
-import nbformat
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
@@ -18,20 +8,8 @@ import dam_nbdev as dam
 from dam_nbdev.apps.review import Review, second_opinion
 from dam_nbdev.apps.suspicion import suspect
 
-playwright = pytest.importorskip("playwright.sync_api")
-expect = playwright.expect
-CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
+expect = pytest.importorskip("playwright.sync_api").expect
 NAME = '<img src=x onerror="document.title=1"> & <b>é.jpg'
-
-
-@pytest.fixture(scope="module")
-def tab():
-    with playwright.sync_playwright() as driver:
-        tab = driver.chromium.launch(executable_path=CHROMIUM).new_page(viewport={"width": 1280, "height": 1000})
-        tab.set_default_timeout(240_000)
-        expect.set_options(timeout=240_000)
-        yield tab
 
 
 def test_pages_stand_alone_and_names_stay_text(tab, tmp_path):
@@ -55,9 +33,7 @@ def test_pages_stand_alone_and_names_stay_text(tab, tmp_path):
     assert not complaints and [url for url in requests if not url.startswith(("data:", "file:"))] == []
 
 
-@pytest.fixture
-def lab(tmp_path):
-    """The address of a JupyterLab of this test's own, with a notebook that shows the editor."""
+def test_the_widget_mends_and_saves(tab, lab, tmp_path):
     code = f"""
 import dam_nbdev as dam
 from dam_nbdev.apps.editor import Case, Editor
@@ -66,33 +42,7 @@ faces[0].name = {NAME!r}
 Editor(faces, [Case(face, face.landmarks + 2, [30], "check point 30") for face in faces])
 """
     dam.save_dataset(dam.synthetic_faces(2), tmp_path / "labels.csv")
-    kernel = {"kernelspec": {"name": "python3", "display_name": "Python 3"}}
-    nbformat.write(
-        nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(code)], metadata=kernel), tmp_path / "a.ipynb"
-    )
-    homes = ("JUPYTER_RUNTIME_DIR", "JUPYTER_CONFIG_DIR", "JUPYTERLAB_WORKSPACES_DIR", "IPYTHONDIR")
-    token, private = secrets.token_hex(), tmp_path / ".jupyter"
-    environment = os.environ | dict.fromkeys(homes, str(private)) | {"JUPYTER_TOKEN": token}
-    environment["PYTHONPATH"] = str(Path(dam.__file__).parents[1])
-    offline = ["--LabApp.news_url=None", "--LabApp.extension_manager=readonly"]
-    offline.append("--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate")
-    command = [sys.executable, "-m", "jupyterlab", "--no-browser", "--allow-root", "--ip=127.0.0.1", "--port=0"]
-    with subprocess.Popen([*command, *offline], cwd=tmp_path, env=environment) as server:
-        try:
-            while not (found := [file.read_text() for file in private.glob("jpserver-*.json")]) or "}" not in found[0]:
-                assert server.poll() is None
-                time.sleep(0.1)
-            yield f"http://127.0.0.1:{json.loads(found[0])['port']}/lab/tree/a.ipynb?token={token}"
-        finally:
-            server.terminate()
-
-
-def test_the_widget_mends_and_saves(tab, lab, tmp_path):
-    tab.goto(lab)
-    tab.get_by_text("| Idle").wait_for()
-    tab.locator(".jp-Cell .cm-content").first.click()
-    tab.keyboard.press("Control+Enter")
-    output = tab.locator(".jp-OutputArea")
+    (output,) = lab([code])
     expect(output).to_contain_text(f"1 of 2: {NAME}")
     output.get_by_role("button", name="Accept marked").click()
     expect(output).to_contain_text("(corrected)")
