@@ -38,7 +38,7 @@ from .stages.stage import COARSEST, N_SIGNALS, Stage, run_stages, stage_list
 from .stages.training import PLANS, Plan, error_on, train_stages
 from .stages.trials import Trials, working_radius
 
-# %% ../nbs/08_cascade.ipynb #a4b0ae37
+# %% ../nbs/08_cascade.ipynb #0db8a3dc
 @kernel
 def _extent(shapes: Floats) -> tuple[tuple[float, float, float, float], float]:
     """The box around `(starts, n, 2)` shapes with its margin, and the radius of the first."""
@@ -81,6 +81,7 @@ class Runner:
             raise InputError(f"Stages {first} to {end} cannot move shapes of {starts.shape[1:]}.")
         box, radius = _extent(starts)
         window = cut_window(pixels, box, radius * self.steps[end - 1] * 2 / COARSEST)
+        blind = max(window.pixels.shape) * window.step < 0.1 * max(box[2] - box[0], box[3] - box[1])  # off the photo
         if mend:
             window = window._replace(pixels=despeckle(window.pixels))
         shapes, passed, fits = window.to_window(starts), [starts], []
@@ -92,10 +93,12 @@ class Runner:
         for index, row in enumerate(signals.tolist()):
             confidence, factor = self.judges[end - 1].verdict(row)
             steps = np.array([*passed, shapes])[:, index] if path else None
-            fits.append(Alignment(shapes[index], confidence, errors[index] * (factor * window.step), steps))
+            fits.append(
+                Alignment(shapes[index], 0.0 if blind else confidence, errors[index] * (factor * window.step), steps)
+            )
         return fits
 
-# %% ../nbs/08_cascade.ipynb #98343c57
+# %% ../nbs/08_cascade.ipynb #e263e67d
 _confidence_of = attrgetter("confidence")
 SURE = 0.9  # a fit with less confidence is tried again
 # Similarities (a, t) of the mean shape: turned, larger, smaller, and moved to each side.
@@ -191,7 +194,7 @@ class Cascade(Aligner):
         first = 0 if shape is None else min(1, end - 1)
         starts = starts if shape is None else self._snapped(starts[0])
         fit = max(self.runner.run(pixels, starts, first, end, path), key=_confidence_of)
-        if fit.confidence >= SURE or stages is not None:
+        if not 0 < fit.confidence < SURE or stages is not None:
             return fit
         fit, signals = self._retry(pixels, starts, [fit], path)
         confidence, factor = self._parts().retries.verdict(signals)
