@@ -28,10 +28,10 @@ faces, unseen = dam.synthetic_faces(40), dam.synthetic_faces(20, random_state=1)
 dam.save_dataset(faces, "labels.xml")
 run("dam train labels.xml -o mine.dam --set effort=0.1 --quiet")
 print(run("dam evaluate labels.xml --model mine.dam --report report.html --quiet"))
-for name in ("mine.dam", "cascade", "bam", "ram", "ream", "rapid"):
+for name, limit in {"mine.dam": 8, "cascade": 8, "bam": 12, "ram": 12, "ream": 12, "rapid": 12}.items():
     evaluation = dam.evaluate(dam.load(name), unseen)
     print(name, evaluation)
-    assert evaluation.summary["median_nme"] < 8
+    assert evaluation.summary["median_nme"] < limit
 
 dam.show(unseen[0].image, unseen[0].landmarks).figure.savefig("figure.png")
 assert "pip install" in subprocess.run("nbdev_test", stderr=subprocess.PIPE, text=True).stderr

@@ -77,3 +77,10 @@ def test_help_shows_examples_that_parse(command, run):
     for arguments in EXAMPLES[command]:
         assert f"dam {command} {arguments}\n" in printed
         typer.main.get_command(build_app()).commands[command].make_context(command, arguments.split())
+
+
+def test_the_map_names_every_figure_table_and_algorithm_of_the_thesis():
+    counts = {"Algorithm ": 4, "Table 3.": 2, "Table 5.": 3, "Table 6.": 1, "Table 7.": 2}
+    counts |= {"Figure 3.": 19, "Figure 4.": 7, "Figure 5.": 6, "Figure 6.": 11, "Figure 7.": 12}
+    named = re.findall(r"(?:Algorithm|Table|Figure) [\d.]*\d", PAGES[NBS / "guides" / "thesis_map.ipynb"])
+    assert set(named) == {f"{kind}{number + 1}" for kind, count in counts.items() for number in range(count)}
