@@ -64,8 +64,9 @@ def on_threads(
         else:
             yield from _in_order(lambda item: pool.submit(function, item), items, lambda: 4 * n_threads)
 
-# %% ../../nbs/apps/streams.ipynb #0bd45a03
-_CHUNK = 8
+# %% ../../nbs/apps/streams.ipynb #e0c997a7
+_CHUNK = 12
+_AHEAD = 12  # chunks a worker, so that the others keep busy while one is on a crowded photo
 _installed: list[Callable[[Any], Any]] = []  # in a worker process: the job's function
 
 
@@ -113,7 +114,9 @@ def on_processes(
         yield from on_threads(function, items, n_jobs)
         return
     with _process_pool(function, n_processes) as pool:
-        results = _in_order(partial(pool.submit, _apply_installed), _chunks(items, _CHUNK), lambda: 4 * n_processes)
+        results = _in_order(
+            partial(pool.submit, _apply_installed), _chunks(items, _CHUNK), lambda: _AHEAD * n_processes
+        )
         try:
             with closing(results):
                 yield from chain.from_iterable(results)
