@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['SURE', 'Learned', 'Runner', 'Cascade']
 
-# %% ../nbs/08_cascade.ipynb #727b05bf
+# %% ../nbs/08_cascade.ipynb #877e65e7
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -16,6 +16,7 @@ import numpy as np
 
 from dam_nbdev.confidence import (
     N_COMPARISON_SIGNALS,
+    N_RETRY_SIGNALS,
     Judge,
     compare,
     consensus,
@@ -98,7 +99,7 @@ class Runner:
             )
         return fits
 
-# %% ../nbs/08_cascade.ipynb #e263e67d
+# %% ../nbs/08_cascade.ipynb #d990182b
 _confidence_of = attrgetter("confidence")
 SURE = 0.9  # a fit with less confidence is tried again
 # Similarities (a, t) of the mean shape: turned, larger, smaller, and moved to each side.
@@ -236,8 +237,7 @@ class Cascade(Aligner):
         stages, judges, retries, comparer = self._parts()
         require(2 <= len(stages) == len(judges), "its stages and judges differ in number")
         require(all(len(stage.sees.frame.points) == self.n_points for stage in stages), "a stage has other points")
-        for judge, n_signals in (
-            *((judge, N_SIGNALS) for judge in (*judges, retries)),
-            (comparer, N_COMPARISON_SIGNALS),
-        ):
-            judge.check_size(n_signals)
+        for judge in judges:
+            judge.check_size(N_SIGNALS)
+        retries.check_size(N_RETRY_SIGNALS)
+        comparer.check_size(N_COMPARISON_SIGNALS)

@@ -4,16 +4,16 @@
 
 # %% auto #0
 __all__ = ['MARGIN', 'Source', 'cut_sources', 'mirrored', 'Bend', 'random_bend', 'Picture', 'redraw', 'raking_light', 'spoil',
-           'new_picture']
+           'new_picture', 'scribble']
 
-# %% ../../nbs/stages/pictures.ipynb #6f830c88
+# %% ../../nbs/stages/pictures.ipynb #7f546e2c
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from PIL import Image
+from PIL import Image, ImageDraw, ImageFilter
 
 from ..core import corruptions
 from ..core.base import Bytes, Complexes, Floats, Ints
@@ -213,3 +213,19 @@ def new_picture(
     pixels = 255 - picture.pixels if stray and rng.random() < 0.3 else picture.pixels
     pixels, corner = spoil(pixels, to_points(usual), corrupt, rng)
     return Picture(pixels, picture.truth - corner, picture.filled - corner, radius, picture.centre - corner)
+
+# %% ../../nbs/stages/pictures.ipynb #0b0a939e
+def scribble(like: Picture, rng: Generator) -> Bytes:
+    """A picture of the size of `like`, without any object."""
+    height, width = like.pixels.shape
+    canvas = Image.new("L", (width, height), int(rng.integers(256)))
+    pen = ImageDraw.Draw(canvas)
+    for _ in range(int(2 ** rng.uniform(0, 6))):
+        ends, grey = rng.uniform(-0.2, 1.2, (2, 2)) * (width, height), int(rng.integers(256))
+        size = like.radius * 2 ** rng.uniform(-5, 0)
+        if rng.random() < 0.5:
+            pen.line(ends.ravel().tolist(), grey, 1 + int(size / 4))
+        else:
+            pen.circle(ends[0].tolist(), size, grey)
+    soft = np.array(canvas.filter(ImageFilter.GaussianBlur(like.radius * rng.uniform(0.01, 0.08))))
+    return corruptions.sensor_noise(soft, to_points(like.filled), 4 * rng.random() ** 2, rng).pixels
