@@ -6,7 +6,7 @@
 __all__ = ['N_RETRY_SIGNALS', 'N_COMPARISON_SIGNALS', 'Judge', 'fit_judge', 'judge_stages', 'consensus', 'judge_retries',
            'compare', 'judge_comparisons']
 
-# %% ../nbs/09_confidence.ipynb #e044aa12
+# %% ../nbs/09_confidence.ipynb #8f99f281
 import math
 from collections.abc import Callable, Sequence
 from operator import mul
@@ -19,7 +19,7 @@ from .core.base import Bytes, Floats, require_array
 from .core.geometry import to_complex, to_points
 from .fitting.aligner import Alignment
 from .fitting.calibration import are_right, fit_expectation, fit_probability, relative_errors
-from .stages.pictures import Picture, Source, scribble
+from .stages.pictures import Picture, Source, random_bend, scribble
 from .stages.stage import N_SIGNALS, Stage, run_stages, stage_list
 from .stages.trials import Trials, working_radius
 
@@ -110,7 +110,7 @@ def judge_retries(
 
     return fit_judge(*map(np.array, zip(*trials.each(count, radius, job, rng), strict=True)))
 
-# %% ../nbs/09_confidence.ipynb #557ab7e5
+# %% ../nbs/09_confidence.ipynb #878e4d51
 N_COMPARISON_SIGNALS = N_SIGNALS + 1
 
 
@@ -128,14 +128,21 @@ def judge_comparisons(
     count: int,
     rng: Generator,
 ) -> Judge:
-    """A judge of other people's landmarks. It learns from half-finished fits, and from labels more or less shifted."""
+    """A judge of other people's landmarks. It learns from half-finished fits, and from bent fits and labels."""
     compiled = stage_list(stages)
 
     def job(_: int, source: Source, picture: Picture, rng: Generator) -> tuple[list[float], Floats, Floats]:
         shapes = trials.starts(picture, 1, rng)
-        run_stages(picture.pixels, compiled, 0, int(rng.integers(1, len(stages))), shapes)
-        if rng.random() < 0.4:
-            shapes[0] = to_points(picture.filled) + rng.normal(0, 1, 2) * source.limit * picture.radius * rng.random()
+        kind, size = rng.random(), 2 * source.limit * picture.radius * rng.random()
+        run_stages(
+            picture.pixels, compiled, 0, len(stages) if kind < 0.6 else int(rng.integers(1, len(stages))), shapes
+        )
+        if kind < 0.1:
+            shapes[0] = to_points(picture.filled)
+        if kind < 0.6:
+            mean = to_complex(trials.model.mean)
+            error = random_bend(mean, 1, rng).at(mean) + complex(*rng.normal(0, 0.05, 2))
+            shapes[0] += to_points(error * size / abs(error).mean())
         return signals_of(picture.pixels, shapes[0]), shapes[0], to_points(picture.truth)
 
     runs = trials.each(count, working_radius([stage.sees for stage in stages]), job, rng)
