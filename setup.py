@@ -3,7 +3,7 @@
 from configparser import ConfigParser
 from pathlib import Path
 
-from setuptools import find_packages, setup
+from setuptools import find_namespace_packages, setup
 
 config = ConfigParser()
 config.read("settings.ini", encoding="utf-8")
@@ -17,7 +17,7 @@ setup(
     keywords=settings["keywords"].split(),
     license=settings["license"],
     python_requires=f">={settings['min_python']}",
-    packages=find_packages(include=["dam_nbdev*"]),
+    packages=find_namespace_packages(include=["dam_nbdev*"]),
     package_data={"dam_nbdev": ["py.typed", "models/*"]},
     install_requires=settings["requirements"].split(),
     extras_require={name: text.split() for name, text in config["extras"].items() if name not in settings},
