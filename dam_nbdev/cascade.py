@@ -99,7 +99,7 @@ class Runner:
             )
         return fits
 
-# %% ../nbs/08_cascade.ipynb #d990182b
+# %% ../nbs/08_cascade.ipynb #fda30b5a
 _confidence_of = attrgetter("confidence")
 SURE = 0.9  # a fit with less confidence is tried again
 # Similarities (a, t) of the mean shape: turned, larger, smaller, and moved to each side.
@@ -156,7 +156,7 @@ class Cascade(Aligner):
             comparer = judge_comparisons(held_out, stages, lambda *given: self._compare(*given)[0], trials // 2, rng)
             self.held_out_errors = evaluate(self, faces[aside]).errors
             if twice:
-                stages = train_stages(everyone, held_out, self.plans, count, self.hidden, report, rng)
+                stages = train_stages(everyone, held_out, self.plans, count, self.hidden, report, rng, stages)
             self._keep(Learned(stages, judges, retries, comparer))
 
     def _parts(self) -> Learned:

@@ -45,7 +45,7 @@ PLANS = (
 EPOCHS = 3
 _ROUND_BYTES = 400e6
 
-# %% ../../nbs/stages/training.ipynb #fad802d7
+# %% ../../nbs/stages/training.ipynb #34098b21
 def error_on(sources: Sequence[Source], stages: Sequence[Stage]) -> float:
     """The NME of `stages` on the unspoilt `sources`, from their real starts."""
     compiled, shapes = stage_list(stages), to_points(np.array([[source.start] for source in sources]))
@@ -62,11 +62,19 @@ def train_stages(
     hidden: int,
     report: Callable[[float, Sequence[Stage]], None],
     rng: Generator,
+    earlier: Sequence[Stage] = (),
 ) -> tuple[Stage, ...]:
-    """Train a stage for each plan on about `count` examples. `report` hears each finished share of the work."""
+    """Train a stage for each plan on about `count` examples. `report` hears each finished share of the work.
+
+    If `trials` include the `held_out` faces, give the `earlier` stages that never saw them, to measure errors with.
+    """
     stages: list[Stage] = []
     for plan in plans:
-        residuals = residuals_of(held_out, stages, min(600, max(100, count // 20)), rng) if stages else None
+        residuals = (
+            residuals_of(held_out, earlier[: len(stages)] or stages, min(600, max(100, count // 20)), rng)
+            if stages
+            else None
+        )
         patch_step = None
         if plan.patches:
             patch_step = max(plan.patches * (0.2 if residuals is None else float(np.median(abs(residuals)))), 0.005)
