@@ -5,7 +5,19 @@ website:
       - section: Chapters
         contents: "0*.ipynb"
       - section: Guides
-        contents: guides/*
+        contents:
+          - guides/photos.ipynb
+          - guides/video.ipynb
+          - guides/own_scheme.ipynb
+          - guides/morphometrics.ipynb
+          - guides/label_files.ipynb
+          - guides/review.ipynb
+          - guides/choosing.ipynb
+          - guides/model_card.ipynb
+          - guides/from_dlib.ipynb
+          - guides/thesis_map.ipynb
+          - guides/contributing.ipynb
+          - guides/extending.ipynb
       - section: Benchmarks
         contents: benchmarks/*
       - section: Reference
