@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['SURE', 'Learned', 'Runner', 'Cascade']
 
-# %% ../nbs/08_cascade.ipynb #877e65e7
+# %% ../nbs/08_cascade.ipynb #58bf080c
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -99,7 +99,7 @@ class Runner:
             )
         return fits
 
-# %% ../nbs/08_cascade.ipynb #fda30b5a
+# %% ../nbs/08_cascade.ipynb #b66c4d6d
 _confidence_of = attrgetter("confidence")
 SURE = 0.9  # a fit with less confidence is tried again
 # Similarities (a, t) of the mean shape: turned, larger, smaller, and moved to each side.
@@ -151,7 +151,7 @@ class Cascade(Aligner):
             judges = judge_stages(held_out, stages, trials, rng)
             self._keep(Learned(stages, judges, judges[-1], judges[-1]))  # each judge learns from the model so far
             harder, radius = replace(held_out, corrupt=2 * self.corrupt), working_radius([s.sees for s in stages])
-            retries = judge_retries(harder, lambda *given: self._retry(*given, [], False), radius, trials, rng)
+            retries = judge_retries(harder, partial(self._retry, fits=[], path=False), radius, trials, rng)
             self._keep(Learned(stages, judges, retries, retries))
             comparer = judge_comparisons(held_out, stages, lambda *given: self._compare(*given)[0], trials // 2, rng)
             self.held_out_errors = evaluate(self, faces[aside]).errors

@@ -55,7 +55,7 @@ def loss_gradient(outputs: Floats, steps: Floats, limits: Floats, unit: float) -
             out[2 * n + k] = _JUDGING * max(1 - min(distance, 1.5 / unit) / guess, -6) / n
         out[3 * n] = 0.5 * _JUDGING * (1 / (1 + math.exp(-out[3 * n])) - (left / present <= limits[i]))
 
-# %% ../../nbs/stages/learning.ipynb #d651cd9d
+# %% ../../nbs/stages/learning.ipynb #4c6bc9b1
 @kernel
 def _gather(features: Array, rows: Ints, centre: Floats, out: Floats) -> None:
     for i in range(len(rows)):
@@ -89,7 +89,7 @@ def backpropagate(weights: list[Floats], x: Floats, kept: Array, loss: Callable[
     """The gradients of the three weights and the three biases, for `(examples, blocks, 72)` inputs."""
     w1, w2, w3, b1, b2, b3 = weights
     by_block = x.swapaxes(0, 1)
-    local = np.empty((len(x), len(w1), LOCAL), w1.dtype)
+    local: Array = np.empty((len(x), len(w1), LOCAL), w1.dtype)
     np.matmul(by_block, w1, out=local.swapaxes(0, 1))
     local[~kept] = -1e9
     local = local.reshape(len(x), -1)

@@ -149,7 +149,7 @@ def redraw(
     filled = (bent - complex(left, top)) * radius
     return Picture(picture, np.where(np.isnan(shapes[0]), np.nan, filled), filled, radius, -complex(left, top) * radius)
 
-# %% ../../nbs/stages/pictures.ipynb #9ed3edf1
+# %% ../../nbs/stages/pictures.ipynb #465a6ca2
 def raking_light(pixels: Bytes, landmarks: Floats, rng: Generator) -> Bytes:
     """Light `pixels` from a low angle, as if the object were a dome with hills and hollows at some landmarks."""
     points, (height, width) = to_complex(landmarks), pixels.shape
@@ -196,7 +196,7 @@ def spoil(pixels: Bytes, landmarks: Floats, strength: float, rng: Generator) -> 
         low = low.clip(0, size - 4)
         high = high.clip(low + 4, size)
         pixels, corner = pixels[low[1] : high[1], low[0] : high[0]], complex(*low)
-    return np.require(pixels, requirements="CW"), corner
+    return np.require(pixels, requirements=["C", "W"]), corner
 
 
 def new_picture(

@@ -72,7 +72,7 @@ def build_view(model: ShapeModel, size: int, margin: float, stride: int, patch_s
     patches = np.empty(0, np.int32) if patch_step is None else _spread_out(model.mean, MAX_PATCHES, 3 * patch_step)
     return View(frame, block_corners(size, size, stride), patches, patch_step or frame.step, code.astype(np.float32))
 
-# %% ../../nbs/stages/stage.ipynb #562e92a3
+# %% ../../nbs/stages/stage.ipynb #4729f5de
 COARSEST = 1.8  # the most pixels between two samples, before the next level takes over
 
 
@@ -137,7 +137,7 @@ def describe(levels: list[Bytes], view: View, shape: Floats) -> tuple[Floats, co
         point = (complex(shape[k, 0], shape[k, 1]) - centre) * undo
         normalised[2 * k], normalised[2 * k + 1] = point.real, point.imag
     for j in range(BLOCK):
-        amount = np.float32(0)
+        amount: Any = np.float32(0)
         for k in range(2 * n if j < len(view.code) else 0):
             amount += view.code[j, k] * normalised[k]
         blocks[-1, j] = min(max(0.5 * amount, -3), 3)

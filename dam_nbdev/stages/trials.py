@@ -70,7 +70,7 @@ class Trials:
         chunks = zip(range(0, count, 25), rng.spawn(-(-count // 25)), strict=True)
         return [result for results in thread_map(run, chunks) for result in results]
 
-# %% ../../nbs/stages/trials.ipynb #5f018b7d
+# %% ../../nbs/stages/trials.ipynb #9914ecc3
 def working_radius(views: Sequence[View]) -> float:
     """The radius, in pixels, of a face that shows all the detail that `views` can use."""
     return max(28.0, 1.3 / min(view.step for view in views))
@@ -87,7 +87,7 @@ def residuals_of(trials: Trials, stages: Sequence[Stage], count: int, rng: Gener
 
     found = np.vstack(trials.each(count // 2, working_radius([stage.sees for stage in stages]), job, rng))
     sizes = abs(found).mean(axis=1)
-    return found[sizes <= np.quantile(sizes, 0.85)]
+    return np.asarray(found[sizes <= np.quantile(sizes, 0.85)])
 
 
 def make_examples(
