@@ -68,7 +68,7 @@ class Corrections:
         save_dataset(self.faces, target, format, overwrite=target in self.written)
         self.written.add(target)
 
-# %% ../../nbs/apps/editor.ipynb #ec827330
+# %% ../../nbs/apps/editor.ipynb #92804dbe
 class Editor(widgets.VBox):  # type: ignore[misc]
     """Pages through `cases`. `faces` is the corrected dataset."""
 
@@ -95,7 +95,7 @@ class Editor(widgets.VBox):  # type: ignore[misc]
         for control in (self.point, self.zoom):
             control.observe(lambda _: self._draw(look=True), "value")
         for field in (self.x, self.y):
-            field.observe(lambda _: self._drawing or self.move(self.x.value, self.y.value), "value")
+            field.observe(lambda _: None if self._drawing else self.move(self.x.value, self.y.value), "value")
         self._events = [
             Event(source=self.picture, watched_events=["mousedown", "mouseup"], prevent_default_action=True),
             Event(source=self.picture, watched_events=["mousemove"], wait=50),
