@@ -118,7 +118,7 @@ def fill_share(frame: Frame, head: HeadModel, pose: Pose) -> Floats:
     own, other = visibility(frame, head, pose), visibility(frame, head, Pose(-pose.yaw, pose.pitch))
     return np.asarray(((0.6 - own) / 0.3).clip(0, 1) * ((other - own) / 0.3).clip(0, 1))
 
-# %% ../../nbs/pose/crops.ipynb #eebc3e42
+# %% ../../nbs/pose/crops.ipynb #17c67ff5
 def keep_outline(turned: Floats, frontal: Floats) -> Floats:
     """The upright, `turned` shape, with the outline of its `frontal` shape pushed sideways until it is outside."""
     side, width = np.sign(frontal[:, 0] - frontal[:, 0].mean()), np.ptp(frontal[:, 0])
@@ -131,7 +131,7 @@ def keep_outline(turned: Floats, frontal: Floats) -> Floats:
     inner = overhang(frontal).max(axis=1) > 0.12
     before, after = (overhang(shape)[:, inner].max(axis=1, initial=-1) for shape in (frontal, turned))
     push = (after + 0.04).clip(0) * (~inner & (before < -0.06))
-    return np.c_[turned[:, 0] + side * width * push, turned[:, 1]]
+    return np.column_stack([turned[:, 0] + side * width * push, turned[:, 1]])
 
 
 def turn_face(
