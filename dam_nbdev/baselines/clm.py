@@ -86,10 +86,12 @@ def constrained_step(shape_model: ShapeModel, parameters: Floats, moves: Complex
     system = (jacobian.conj() @ jacobian.T).real + np.diag(prior + 1e-9)
     return np.asarray(parameters + np.linalg.solve(system, (jacobian.conj() @ moves).real - prior * parameters))
 
-# %% ../../nbs/baselines/clm.ipynb #d2770d85
+# %% ../../nbs/baselines/clm.ipynb #033b799a
 @dataclass(kw_only=True, eq=False)
 class CLM(ScoreModel):
-    """Experts of `patch_size`, searched in `windows`. Lengths are in pixels of a face that is 40 wide.
+    """The constrained local model: a patch classifier for each point, held together by the shape model.
+
+    Experts of `patch_size`, searched in `windows`. Lengths are in pixels of a face that is 40 wide.
 
     `bandwidth` is the mean shift's deviation as a share of the window, and `stiffness` weighs the prior.
     """

@@ -93,10 +93,13 @@ def stepped(shape_model: ShapeModel, parameters: Floats, steps: Floats) -> Float
     turned = to_complex(steps[:, :4].reshape(-1, 2, 2)) * to_complex(parameters[:, None, :2]) * unit
     return parameters + np.hstack([to_points(turned).reshape(-1, 4), steps[:, 4:]])
 
-# %% ../../nbs/baselines/di_aam.ipynb #1df641d2
+# %% ../../nbs/baselines/di_aam.ipynb #617c8d23
 @dataclass(kw_only=True, eq=False)
 class DIAAM(ScoreModel):
-    """`n_iterations` regressors of `n_rounds` tables a parameter, trained on errors of up to about `spread` σ."""
+    """The discriminative iterative AAM: boosted regressors from Haar features to steps of the parameters.
+
+    It has `n_iterations` regressors of `n_rounds` tables a parameter, trained on errors of up to about `spread` σ.
+    """
 
     frame_size: int = 36
     margin: float = 0.1
