@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AfterEach', 'list_images', 'each_image', 'Outcome', 'align_many']
 
-# %% ../../nbs/apps/batches.ipynb #f9e0430f
+# %% ../../nbs/apps/batches.ipynb #7d3b973e
 import os
 import re
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
+from threadpoolctl import threadpool_limits
 
 from .photos import PhotoAligner, photo_aligner
 from .streams import on_cluster, on_processes, on_threads
@@ -55,7 +56,7 @@ def each_image(images: ImageLike | Iterable[ImageLike]) -> Iterator[ImageLike]:
         else:
             yield image
 
-# %% ../../nbs/apps/batches.ipynb #e6d2a625
+# %% ../../nbs/apps/batches.ipynb #d309f702
 class Outcome(NamedTuple):
     """The `fits` in one `image`, which is its path or its place in the batch. If it failed, `error` says why."""
 
@@ -95,7 +96,9 @@ _FEW = 24  # pictures; no more than these are not worth starting processes for
 
 def _on_this_machine(worker: _Worker, tasks: Iterator[Any], n_jobs: int | None) -> Generator[Outcome, None, None]:
     for first in islice(tasks, 1):
-        yield worker(first)  # loads the kernels, or compiles them, once for all workers
+        with threadpool_limits(1):  # as in the workers: matrix products round differently on more threads
+            outcome = worker(first)  # loads the kernels, or compiles them, once for all workers
+        yield outcome
         ahead = list(islice(tasks, _FEW if isinstance(first[1], Path) else 1))
         if ahead:
             yield from (on_processes if len(ahead) == _FEW else on_threads)(worker, chain(ahead, tasks), n_jobs)

@@ -96,7 +96,7 @@ def _simplex_step(state: SearchState) -> int:
                 asked[vertex, axis] = (simplex[0, axis] + simplex[vertex, axis]) / 2
     return count
 
-# %% ../../nbs/fitting/search.ipynb #878f6fa6
+# %% ../../nbs/fitting/search.ipynb #b7ee197a
 @kernel
 def _evolution_step(state: SearchState) -> int:
     _, asked, scores, _, _, noise, path, counters = state
@@ -122,7 +122,7 @@ def _evolution_step(state: SearchState) -> int:
         sign = 1 - 2 * (member % 2)
         for axis in range(dimensions):
             asked[member, axis] = path[counters[_STEPS] - 1, axis] + sign * noise[counters[_USED] + member // 2, axis]
-    return size
+    return int(size)
 
 
 @kernel

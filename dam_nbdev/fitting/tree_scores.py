@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Reading', 'PCT_SLOPE', 'NO_EDGES', 'Reader', 'Objective', 'TreeScore']
 
-# %% ../../nbs/fitting/tree_scores.ipynb #81bcb617
+# %% ../../nbs/fitting/tree_scores.ipynb #569155c3
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from numba import float32, int16, uint16
+from numpy import float32, int16, uint16
 
 from ..core.base import Array, Bytes, Floats, Ints, require, require_array
 from ..core.kernel import kernel
