@@ -14,9 +14,9 @@ from numba import float32
 from ..core.base import Array, Bools, Floats, Ints, require
 from ..core.kernel import kernel
 
-# %% ../../nbs/fitting/pct.ipynb #4fc27688
+# %% ../../nbs/fitting/pct.ipynb #00749d32
 @kernel
-def sigmoid(t: float) -> Any:
+def sigmoid(t: float | np.float32) -> Any:
     """The logistic function of a float32, good to 1e-5."""
     one = float32(1)
     u = min(max(float32(t), float32(-16)), float32(16)) * float32(-1 / 32)
