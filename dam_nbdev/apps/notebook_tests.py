@@ -5,24 +5,26 @@
 # %% auto #0
 __all__ = ['main']
 
-# %% ../../nbs/apps/notebook_tests.ipynb #115a84f0
+# %% ../../nbs/apps/notebook_tests.ipynb #3ae02c62
 import os
+import subprocess
 import sys
-from importlib.metadata import entry_points
+import sysconfig
 from pathlib import Path
+from shutil import which
 
-# %% ../../nbs/apps/notebook_tests.ipynb #d5cc8236
+# %% ../../nbs/apps/notebook_tests.ipynb #acca51e6
 def main() -> None:
     """Run nbdev's test runner, or say how to install it."""
-    runners = entry_points(group="console_scripts", name="nbdev-test")
-    if not runners:
+    runner = which("nbdev-test", path=os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()]))
+    if not runner:
         sys.exit('nbdev_test needs the development tools. In the project\'s folder, run: pip install -e ".[dev]"')
-    (runner, *_), arguments = runners, sys.argv[1:]
+    arguments = sys.argv[1:]
     path = arguments[0] if arguments and not arguments[0].startswith("-") else None
     if path and not (Path(path).exists() or any(Path(path).parent.glob(Path(path).name))):
         sys.exit(f"nbdev_test: there is no {path}.")
     if not os.environ.get("DAM_DATA"):
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     elif not any(argument.startswith("--n-workers") for argument in arguments):
-        sys.argv += ["--n-workers", "0"]
-    sys.exit(runner.load()())
+        arguments += ["--n-workers", "0"]
+    sys.exit(subprocess.call([runner, *arguments]))  # called as a function, it would ignore its options
