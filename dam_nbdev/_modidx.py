@@ -25,8 +25,6 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                            'dam_nbdev/apps/benchmarking.py'),
                                              'dam_nbdev.apps.benchmarking.data_folder': ( 'apps/benchmarking.html#data_folder',
                                                                                           'dam_nbdev/apps/benchmarking.py'),
-                                             'dam_nbdev.apps.benchmarking.if_measured': ( 'apps/benchmarking.html#if_measured',
-                                                                                          'dam_nbdev/apps/benchmarking.py'),
                                              'dam_nbdev.apps.benchmarking.measure': ( 'apps/benchmarking.html#measure',
                                                                                       'dam_nbdev/apps/benchmarking.py'),
                                              'dam_nbdev.apps.benchmarking.race': ( 'apps/benchmarking.html#race',
