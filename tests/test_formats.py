@@ -55,7 +55,7 @@ def test_what_is_written_reads_back(tmp_path_factory, format, names, n_points, s
         image = root / rng.choice(["one", "two"]) / (name.replace(".", "x.") + rng.choice([".png", ".JPG"]))
         for _ in range(rng.integers(1, 3)):
             shape = rng.uniform(0, 59, (98 if format == "wflw" else n_points, 2))
-            shape[rng.random(len(shape)) < 0.2] = np.nan
+            shape[1:][rng.random(len(shape) - 1) < 0.2] = np.nan
             box = np.r_[rng.uniform(-5, 20, 2), rng.uniform(25, 70, 2)]
             if format == "imglab":
                 shape, box = shape.round(), box.round()
@@ -155,6 +155,27 @@ def test_bad_faces_are_named_when_skipped(tmp_path, caplog):
     (tmp_path / "a.png").unlink()
     assert [face.name for face in load_dataset(path, skip_bad=True)] == ["b.png"]
     assert "a.png" in caplog.text
+
+
+@pytest.mark.parametrize("format", FORMATS)
+def test_a_face_without_landmarks_never_reads_back_as_points(tmp_path, format, caplog):
+    shape = np.resize(SHAPE, (98, 2))
+    faces = [Face(picture(tmp_path / "a.png"), shape), Face(picture(tmp_path / "blank.png"), shape * np.nan)]
+    save_dataset([face.replace(extras={"confidence": 0.25}) for face in faces], tmp_path / "labels", format)
+    caplog.clear()
+    (back,) = load_dataset(tmp_path / "labels")
+    assert back.name == "a.png" and ("blank" in caplog.text) == FORMATS[format].holds_unlabelled
+    if format in ("csv", "tsv", "coco", "tps"):
+        assert float(back.extras["confidence"]) == 0.25
+
+
+def test_no_earlier_face_stays_beside_a_picture(tmp_path):
+    faces = [Face(picture(tmp_path / "a.png"), SHAPE + at, (1, 2, 70, 50 + at)) for at in range(2)]
+    save_dataset(faces, tmp_path, "pts")
+    with pytest.raises(InputError, match="would be replaced"):
+        save_dataset(faces[:1], tmp_path, "pts")
+    save_dataset(faces[1:], tmp_path, "pts", overwrite=True)
+    assert_equal(load_dataset(tmp_path).landmarks, [SHAPE + 1])
 
 
 def test_pictures_in_another_folder(tmp_path):

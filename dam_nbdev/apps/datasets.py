@@ -10,24 +10,25 @@ __all__ = ['FORMATS', 'format_named', 'format_of', 'label_files', 'check_placeme
 import logging
 import os
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 
-from ..core.base import Box, InputError, PathLike, require
+from ..core.base import InputError, PathLike, require
 from ..core.faces import Dataset, Face
-from ..core.geometry import as_box, bounding_box, box_overlap
+from ..core.geometry import bounding_box, box_overlap
 from ..core.images import image_size
 from ..formats.asf import ASF
+from ..formats.boxes import read_boxes
 from ..formats.coco import COCO
 from ..formats.imglab import IMGLAB
-from ..formats.labels import Format, Label, PictureFinder, decode, naming
+from ..formats.labels import Format, Label, PictureFinder, decode, naming, read_bytes
 from ..formats.ljson import LJSON
 from ..formats.pts import PTS
-from ..formats.table import BOXES_FILE, CSV, TSV, read_table
+from ..formats.table import BOXES_FILE, CSV, TSV
 from ..formats.tps import TPS
 from ..formats.wflw import WFLW
 from ..formats.writing import write_faces, write_set
@@ -44,16 +45,8 @@ def format_named(name: str) -> Format:
     return kinds[0]
 
 
-def _read_bytes(file: Path, at_most: int = -1) -> bytes:
-    try:
-        with file.open("rb") as stream:
-            return stream.read(at_most)
-    except OSError as error:
-        raise InputError(f"{file} cannot be read: {error.strerror}.") from error
-
-
 def _recognise(file: Path, kinds: Sequence[Format]) -> Format | None:
-    start = _read_bytes(file, 2**16).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
+    start = read_bytes(file, 2**16).replace(b"\0", b"").decode("ascii", "ignore").replace("\r", "\n")
     return next((kind for kind in kinds if kind.recognises(start)), None)
 
 
@@ -110,6 +103,7 @@ class _Reader:
         self.images, self.finder, self.size_of = images, PictureFinder(), cache(image_size)
         self.faces: list[tuple[Face, Path]] = []
         self.problems: list[str] = []
+        self.unlabelled: list[str] = []
 
     def picture(self, label: Label, file: Path, kind: Format) -> Path:
         names = [label.image]
@@ -122,7 +116,7 @@ class _Reader:
         raise InputError(f"the image {names[0]} is not in {self.images or file.parent}.")
 
     def read(self, file: Path, kind: Format) -> None:
-        raw = _read_bytes(file)
+        raw = read_bytes(file)
         try:
             labels = list(kind.read(decode(raw)))
         except InputError as error:
@@ -131,6 +125,9 @@ class _Reader:
             self.problems.append(f"{file}: {error}")
             return
         for label in labels:
+            if label.unlabelled:
+                self.unlabelled.append(label.image or file.stem)
+                continue
             try:
                 picture = self.picture(label, file, kind)
                 points = kind.to_pixels(label.points, self.size_of(picture)) if kind.to_pixels else label.points
@@ -148,20 +145,8 @@ class _Reader:
         self.faces = [(face, file) for face, file in self.faces if len(face.landmarks) == usual[0][0]]
 
 # %% ../../nbs/apps/datasets.ipynb #a085e8e4
-def _read_boxes(folder: Path, finder: PictureFinder) -> dict[Path, list[Box]]:
-    file, boxes = folder / BOXES_FILE, defaultdict(list)
-    if file.is_file():
-        raw = _read_bytes(file)
-        with naming(file):
-            for row in read_table(decode(raw)):
-                if row.box is not None:
-                    box = as_box(row.box, f"{row.place}: the box")
-                    boxes[finder.find(row.image, folder) or folder / row.image].append(box)
-    return boxes
-
-
-def _attach_boxes(faces: Sequence[tuple[Face, Path]], finder: PictureFinder) -> None:
-    boxes_in = cache(lambda folder: _read_boxes(folder, finder))
+def _attach_boxes(faces: Sequence[tuple[Face, Path]]) -> None:
+    boxes_in = cache(lambda folder: read_boxes(folder / BOXES_FILE) if (folder / BOXES_FILE).is_file() else {})
     n_faces = Counter(face.path for face, _ in faces)
     for face, file in faces:
         if face.box is None and face.path:
@@ -231,6 +216,8 @@ def load_dataset(
     if len(files) > 1 and not files[0][1].per_face:
         _refuse_double_labels(reader.faces)
     reader.drop_odd_counts()
+    if reader.unlabelled:
+        logging.getLogger("dam_nbdev").warning("Unlabelled in %s: %s.", path, ", ".join(reader.unlabelled))
     if problems := reader.problems:
         if not (skip_bad and reader.faces):
             more = [f"and {len(problems) - 10:,} more."] if len(problems) > 10 else []
@@ -240,7 +227,7 @@ def load_dataset(
             raise InputError("\n".join(problems[:10] + more + advice))
         logging.getLogger("dam_nbdev").warning("Left out %d of the labels:\n%s", len(problems), "\n".join(problems))
     require(reader.faces and len(reader.faces[0][0].landmarks), f"{path} holds no landmarks.")
-    _attach_boxes(reader.faces, reader.finder)
+    _attach_boxes(reader.faces)
     faces = Dataset(face for face, _ in reader.faces)
     with naming(path):
         check_placement(faces)

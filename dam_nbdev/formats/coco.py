@@ -56,6 +56,8 @@ def read_coco(text: str) -> Iterator[Label]:
                 place, image_id = f"annotation {annotation.get('id', at)}", annotation["image_id"]
                 require(image_id in images, f"{place} is of image {image_id!r}, which is not among the images.")
                 yield _label(annotation, images[image_id], categories.get(annotation.get("category_id"), {}), place)
+        labelled = {own["image_id"] for own in document["annotations"] if len(own.get("keypoints", []))}
+        yield from (Label(name, np.empty((0, 2))) for image_id, name in images.items() if image_id not in labelled)
 
 # %% ../../nbs/formats/coco.ipynb #22bd935e
 def _annotation(label: Label) -> dict[str, Any]:
@@ -84,6 +86,8 @@ def write_coco(labels: Sequence[Label]) -> str:
         if label.image not in images:
             size = dict(zip(("width", "height"), label.size or (), strict=False))
             images[label.image] = {"id": len(images) + 1, "file_name": label.image, **size}
+        if label.unlabelled and label.box is None:
+            continue
         if (name := str(label.extras.get("label", "object"))) not in categories:
             names = label.extras.get("point_names", [])
             names = names if len(names) == len(label.points) else [*map(str, range(len(label.points)))]
@@ -95,4 +99,12 @@ def write_coco(labels: Sequence[Label]) -> str:
     return head.removesuffix("}") + ', "annotations": [\n' + ",\n".join(annotations) + "\n]}\n"
 
 
-COCO = Format("coco", (".json",), r'"(file_name|image_id|supercategory)"\s*:', read_coco, write_coco, sized=True)
+COCO = Format(
+    "coco",
+    (".json",),
+    r'"(file_name|image_id|supercategory)"\s*:',
+    read_coco,
+    write_coco,
+    sized=True,
+    holds_unlabelled=True,
+)

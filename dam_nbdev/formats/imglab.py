@@ -26,7 +26,7 @@ class _Collector:
     def __init__(self) -> None:
         self.boxes: list[tuple[Label, tuple[str, ...]]] = []
         self.name_lists: dict[tuple[str, ...], tuple[str, ...]] = {}
-        self.image, self.n_parts, self.in_dataset = "", 0, False
+        self.image, self.n_parts, self.n_before, self.in_dataset = "", 0, 0, False
         self.box: dict[str, str] = {}
         self.parts: list[dict[str, str]] = []
         self.text: list[str] = []
@@ -40,7 +40,7 @@ class _Collector:
         elif tag == "label":
             self.text.clear()
         elif tag == "image":
-            self.image = attributes.get("file", "")
+            self.image, self.n_before = attributes.get("file", ""), len(self.boxes)
         elif tag == "images":
             self.in_dataset, self.n_parts = True, to_count(attributes.get("parts", "0"))
 
@@ -50,6 +50,8 @@ class _Collector:
     def end(self, tag: str) -> None:
         if tag == "label":
             self.extras["label"] = "".join(self.text).strip()
+        elif tag == "image" and len(self.boxes) == self.n_before:
+            self.boxes.append((Label(self.image, np.empty((0, 2))), self.name_lists.setdefault((), ())))
         elif tag == "box" and self.box.get("ignore", "0").strip().lower() in ("0", "false", ""):
             self.text.clear()
             with naming(f"a box of {self.image}"):
@@ -146,9 +148,9 @@ def write_imglab(labels: Sequence[Label]) -> str:
     for image, own in by_image.items():
         size = ' width="{}" height="{}"'.format(*own[0].size) if own[0].size else ""
         lines.append(f'  <image file="{_quoted(image)}"{size}>')
-        lines += ["\n".join(_box_lines(label, names, len(own) == 1)) for label in own]
+        lines += ["\n".join(_box_lines(label, names, len(own) == 1)) for label in own if not label.unlabelled]
         lines.append("  </image>")
     return "\n".join([*lines, "</images>", "</dataset>", ""])
 
 
-IMGLAB = Format("imglab", (".xml",), r"<dataset[\s>]", read_imglab, write_imglab, sized=True)
+IMGLAB = Format("imglab", (".xml",), r"<dataset[\s>]", read_imglab, write_imglab, sized=True, holds_unlabelled=True)

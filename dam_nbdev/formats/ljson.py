@@ -62,5 +62,11 @@ def write_ljson(labels: Sequence[Label]) -> str:
 
 
 LJSON = Format(
-    "ljson", (".ljson",), r'"landmarks"\s*:\s*(\{|\[\s*\{\s*"point")', read_ljson, write_ljson, per_face=True
+    "ljson",
+    (".ljson",),
+    r'"landmarks"\s*:\s*(\{|\[\s*\{\s*"point")',
+    read_ljson,
+    write_ljson,
+    per_face=True,
+    holds_unlabelled=True,
 )

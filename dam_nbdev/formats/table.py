@@ -216,5 +216,7 @@ def _names_landmarks(text: str) -> bool:
     return len(columns.points) > 2 or any(columns.titles[at][-1].isdigit() for at in columns.points)
 
 
-CSV = Format("csv", (".csv", ".txt"), _names_landmarks, read_table, write_table)
-TSV = Format("tsv", (".tsv", ".tab"), _names_landmarks, read_table, partial(write_table, separator="\t"))
+CSV = Format("csv", (".csv", ".txt"), _names_landmarks, read_table, write_table, holds_unlabelled=True)
+TSV = Format(
+    "tsv", (".tsv", ".tab"), _names_landmarks, read_table, partial(write_table, separator="\t"), holds_unlabelled=True
+)

@@ -6,6 +6,7 @@
 __all__ = ['Entry', 'TPS', 'read_tps', 'write_tps']
 
 # %% ../../nbs/formats/tps.ipynb #afe1ded1
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
 
@@ -73,6 +74,9 @@ def read_tps(text: str) -> Iterator[Label]:
                     label.extras["scale"] = float(to_numbers([value])[0])
             elif key in ("id", "comment", "variables"):
                 label.extras[key] = value
+        if noted := re.fullmatch(r"(?:(.*); )?confidence (\d[\d.]*(?:e-\d+)?)", label.extras.get("comment", "")):
+            del label.extras["comment"]
+            label.extras |= {"confidence": float(noted[2])} | ({"comment": noted[1]} if noted[1] else {})
         if curves:
             label.points = np.concatenate([label.points, *curves])
             label.extras["curves"] = [len(curve) for curve in curves]
@@ -93,6 +97,8 @@ def write_tps(labels: Sequence[Label]) -> str:
             at += length
         lines.append(f"IMAGE={label.image}")
         extras = {"id": PurePosixPath(label.image).stem} | label.extras
+        if "confidence" in extras:
+            extras["comment"] = "; ".join(filter(None, [extras.get("comment"), f"confidence {extras['confidence']}"]))
         for key in ("id", "scale", "comment", "variables"):
             if key in extras:
                 lines.append(f"{key.upper()}={' '.join(str(extras[key]).splitlines())}")
@@ -103,4 +109,14 @@ def _flip(points: Floats, size: Size) -> Floats:
     return np.column_stack([points[:, 0], size[1] - points[:, 1]])
 
 
-TPS = Format("tps", (".tps",), r"(?m)^\s*LM3?\s*=", read_tps, write_tps, sized=True, to_pixels=_flip, from_pixels=_flip)
+TPS = Format(
+    "tps",
+    (".tps",),
+    r"(?m)^\s*LM3?\s*=",
+    read_tps,
+    write_tps,
+    sized=True,
+    holds_unlabelled=True,
+    to_pixels=_flip,
+    from_pixels=_flip,
+)

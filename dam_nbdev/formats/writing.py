@@ -12,6 +12,7 @@ import re
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from functools import cache
 from pathlib import Path
 
@@ -22,11 +23,11 @@ from ..core.base import Array, InputError, require
 from ..core.faces import Face
 from ..core.files import replacing
 from ..core.images import IMAGE_SUFFIXES, as_pixels, image_size, to_bytes
-from .labels import Format, Label, decode, naming
+from .labels import Format, Label, PictureFinder, decode, naming
 from .table import BOXES_FILE, read_table, write_table
 
 # %% ../../nbs/formats/writing.ipynb #c260915b
-Plan = dict[Path, str | Path | Array]
+Plan = dict[Path, str | Path | Array | None]
 
 
 def _encoded(text: str) -> bytes:
@@ -37,8 +38,8 @@ def _encoded(text: str) -> bytes:
         raise InputError(f"A name is not valid Unicode, near {near!r}. Rename the file.") from error
 
 
-def _holds(file: Path, content: str | Path | Array) -> bool:
-    if not file.is_file():
+def _holds(file: Path, content: str | Path | Array | None) -> bool:
+    if content is None or not file.is_file():
         return False
     if isinstance(content, str):
         return file.read_bytes() == _encoded(content)
@@ -53,14 +54,17 @@ def carry_out(plan: Plan, named: Path, overwrite: bool) -> None:
     if not overwrite and (taken := [file for file in plan if file != named and file.exists()]):
         more = f" and {len(taken) - 1:,} more" if len(taken) > 1 else ""
         raise InputError(f"{taken[0]}{more} would be replaced. Write elsewhere, or use --overwrite (overwrite=True).")
-    for file, content in plan.items():
-        with replacing(file) as draft:
+    with ExitStack() as drafts:  # no file is replaced until all are whole
+        for file, content in plan.items():
             if isinstance(content, str):
-                draft.write_bytes(_encoded(content))
+                drafts.enter_context(replacing(file)).write_bytes(_encoded(content))
             elif isinstance(content, Path):
-                shutil.copyfile(content, draft)
-            else:
-                Image.fromarray(to_bytes(content)).save(draft)
+                shutil.copyfile(content, drafts.enter_context(replacing(file)))
+            elif content is not None:
+                Image.fromarray(to_bytes(content)).save(drafts.enter_context(replacing(file)))
+    for file, content in plan.items():
+        if content is None:
+            file.unlink()
 
 # %% ../../nbs/formats/writing.ipynb #61513bc4
 def _picture_files(faces: Sequence[Face], folder: Path, plan: Plan) -> list[Path]:
@@ -108,7 +112,7 @@ def write_set(faces: Sequence[Face], file: Path, kind: Format, overwrite: bool =
     pictures = _picture_files(faces, home / f"{file.stem}_images", plan)
     labels = _labels(faces, [_inert_path(way(picture.parent, home) + picture.name) for picture in pictures], kind)
     with naming(file):
-        plan[file] = kind.write(labels)
+        plan[file] = kind.write([label for label in labels if kind.holds_unlabelled or not label.unlabelled])
     if kind.suffixes[0] in (".csv", ".tsv") and not str(plan[file]).isascii():
         plan[file] = f"\ufeff{plan[file]}"  # without the mark, Excel garbles accents
     carry_out(plan, file, overwrite)
@@ -138,6 +142,18 @@ def _label_files(pictures: Sequence[Path], suffix: str) -> list[Path]:
         clear = clear and not (number and stems[picture.parent, picture.stem.lower() + number])
         files.append(picture.with_name((picture.stem if clear else picture.name) + number + suffix))
     return files
+
+
+def _earlier_files(pictures: Sequence[Path], suffix: str) -> list[Path]:
+    """The label files that `pictures` already have."""
+    finder, own = PictureFinder(), set(pictures)
+    there = [file for folder in {picture.parent for picture in own} for file in folder.glob(f"*{suffix}")]
+    names = {file: (file.stem, re.sub(r"_\d+$", "", file.stem)) for file in there}
+    return [
+        file
+        for file in there
+        if next(filter(None, (finder.find(name, file.parent) for name in names[file])), None) in own
+    ]
 
 
 def _plan_boxes(faces: Sequence[Face], pictures: Sequence[Path], files: Sequence[Path], plan: Plan) -> None:
@@ -174,7 +190,11 @@ def write_faces(
     if copy_images:
         plan = {copy: original for original, copy in zip(originals, pictures, strict=True) if copy != original} | plan
     labels = _labels(faces, [_inert_path(picture.name) for picture in pictures], kind)
-    plan |= {file: kind.write([label]) for file, label in zip(files, labels, strict=True)}
+    if not single:
+        plan |= dict.fromkeys(_earlier_files(pictures, kind.suffixes[0]))
+    for file, label in zip(files, labels, strict=True):
+        if kind.holds_unlabelled or not label.unlabelled:
+            plan[file] = kind.write([label])
     _plan_boxes(faces, pictures, files, plan)
     carry_out(plan, folder / path.name if single else folder, overwrite)
     folder.mkdir(parents=True, exist_ok=True)
