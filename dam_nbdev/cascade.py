@@ -32,6 +32,7 @@ from .core.kernel import kernel
 from .core.windows import cut_window, despeckle
 from .fitting.aligner import Aligner, Alignment
 from .fitting.evaluation import evaluate
+from .fitting.starts import spread_starts
 from .fitting.symmetry import Mirror, mirror_partners
 from .shape_model import fit_similarity
 from .stages.pictures import MARGIN, cut_sources
@@ -126,6 +127,7 @@ class Cascade(Aligner):
 
         require(self.effort > 0 and self.hidden > 0, "effort and hidden must be more than 0.")
         require(len(self.plans) >= 2, "A cascade needs at least two stages.")
+        self.starts = spread_starts(faces, self.trained()[1])
         model, starts = self.trained()
         partners = mirror_partners(self.mirror, faces, model)
         self.mirror = self.mirror if isinstance(self.mirror, str | bool) else tuple(map(int, self.mirror))

@@ -26,6 +26,7 @@ from ..core.geometry import bounding_box
 from ..core.kernel import thread_map
 from ..core.metrics import error_unit, failure_limit
 from ..fitting.aligner import MIN_FACES, Aligner
+from ..fitting.derived_boxes import as_at_use
 from ..fitting.evaluation import Evaluation
 from ..formats.table import to_csv
 from ..shape_model import procrustes
@@ -55,9 +56,10 @@ def judge_held_out(
     fold_of, verdicts = deal_folds(faces, folds, np.random.default_rng(model.random_state)), dict[int, _Verdict]()
     fewest = len(faces) - np.bincount(fold_of).max()
     require(fewest >= MIN_FACES, f"A fold would train on {fewest} faces, and needs {MIN_FACES}. Label more faces.")
+    at_use = as_at_use(faces)
     for fold in tqdm(range(folds), "Folds", unit="model", disable=not model.progress, leave=False):
         trained, held_out = replace(model, progress=False).fit(faces[fold_of != fold]), np.flatnonzero(fold_of == fold)
-        verdicts |= dict(zip(held_out.tolist(), thread_map(partial(judge, trained), faces[held_out]), strict=True))
+        verdicts |= dict(zip(held_out.tolist(), thread_map(partial(judge, trained), at_use[held_out]), strict=True))
     return [verdicts[at] for at in sorted(verdicts)]
 
 

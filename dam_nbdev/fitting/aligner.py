@@ -20,6 +20,7 @@ from ..core.display import card, sketch_points
 from ..core.faces import Dataset, Face
 from ..core.geometry import as_box, as_shape, bounding_box
 from ..core.images import ImageLike, as_pixels
+from .derived_boxes import as_for_training
 from .starts import Starts, learn_starts
 from ..shape_model import ShapeModel, fit_shape_model
 
@@ -109,7 +110,7 @@ class Aligner(ABC):
         faces, before = _trainable(faces), dict(vars(self))
         try:
             self.shape_model, self.starts = fit_shape_model(faces.landmarks, self.n_modes), learn_starts(faces)
-            self._train(faces, np.random.default_rng(self.random_state))
+            self._train(as_for_training(faces, self.starts), np.random.default_rng(self.random_state))
         except BaseException:
             self.__dict__ = before
             raise

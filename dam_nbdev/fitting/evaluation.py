@@ -18,6 +18,7 @@ from ..core.faces import Dataset, Face
 from ..core.kernel import thread_map
 from ..core.metrics import failure_limit, point_errors
 from .aligner import Aligner, Alignment
+from .derived_boxes import as_at_use
 
 # %% ../../nbs/fitting/evaluation.ipynb #c7f5b705
 @dataclass(frozen=True, eq=False, repr=False)
@@ -81,10 +82,13 @@ class Evaluation:
 
 
 def evaluate(model: Aligner, faces: Sequence[Face]) -> Evaluation:
-    """Align each face from its box or, if it has none, from its whole picture, on all cores."""
+    """Align each face from its detector's box or, if it has none, as a new picture would be, on all cores.
+
+    A box that was drawn around the landmarks is not a detector's: see `fitting.derived_boxes`.
+    """
     faces = Dataset(faces)
     require(len(faces), "There are no faces to evaluate on.")
     require(faces.n_points == model.n_points, f"The faces have {faces.n_points} points, the model {model.n_points}.")
     for face in faces:
         model.complete(face.landmarks, f"The landmarks of {face.name or 'a face'}")
-    return Evaluation(faces, thread_map(lambda face: model.align(face.image, box=face.box), faces))
+    return Evaluation(faces, thread_map(lambda face: model.align(face.image, box=face.box), as_at_use(faces)))

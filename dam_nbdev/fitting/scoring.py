@@ -22,6 +22,7 @@ from ..core.metrics import nme
 from ..core.windows import Window
 from .aligner import Aligner, Alignment
 from .calibration import Calibration, calibrate
+from .derived_boxes import as_at_use
 from .samples import FACE_WIDTH, Example, deviations, shrink, width_of
 from .symmetry import Mirror, mirror_face, mirror_partners
 from ..shape_model import fit_similarity
@@ -156,7 +157,7 @@ class ScoreModel(Aligner):
         nearest = [own[nme(own, face.landmarks).argmin()] for face in taught for own in [starts.for_face(face)]]
         self.placements = learn_placements(shapes, np.array(nearest), shape_model.mean, rng)
         self._learn(thread_map(self.example, taught), rng)
-        held_out, count = faces[kept_out], min(24, 450 // int(kept_out.sum()) + 2)
+        held_out, count = as_at_use(faces[kept_out]), min(24, 450 // int(kept_out.sum()) + 2)
         self._tune(held_out, rng)
         seeds = rng.integers(2**31, size=len(held_out))
         trials = thread_map(lambda at: self._trials(held_out[at], count, seeds[at]), range(len(held_out)))
