@@ -1,11 +1,17 @@
 """The same picture gives the same landmarks, however it is stored."""
 
+import io
+
+import imagecodecs
 import numpy as np
+import pillow_heif
 import pytest
+import tifffile
 from numpy.testing import assert_array_equal
 from PIL import Image
 
 import dam_nbdev as dam
+from dam_nbdev.core.images import as_pixels, image_size, to_bytes, turn_upright
 from dam_nbdev.core.metrics import nme
 
 
@@ -141,3 +147,77 @@ def test_clear_errors(model, image, box, message):
 
 def test_a_blank_picture_has_no_face(model):
     assert model.align(np.full((99, 99), 128, np.uint8), box=(9, 9, 80, 80)).confidence < 0.5
+
+
+COLOURS = np.random.default_rng(0).integers(0, 256, (24, 40, 3), dtype=np.uint8)
+TWELVE_BITS = np.rint(COLOURS * (4095 / 255)).astype(np.uint16)
+GREYS = COLOURS[..., 0]
+DEEP_TIFFS = {
+    "12-bit colour": (TWELVE_BITS, {}, COLOURS),
+    "LZW, big-endian": (TWELVE_BITS, {"compression": "lzw", "predictor": True, "byteorder": ">"}, COLOURS),
+    "planes": (np.moveaxis(TWELVE_BITS, 2, 0), {"planarconfig": "separate"}, COLOURS),
+    "alpha, BigTIFF": (np.dstack([TWELVE_BITS, np.full((24, 40), 65535, np.uint16)]), {"bigtiff": True}, COLOURS),
+    "float colour": (COLOURS / np.float32(255), {"compression": "zlib", "predictor": True}, COLOURS),
+    "double grey": (GREYS / 255, {"photometric": "minisblack"}, GREYS),
+    "white is zero, 8 bits": (255 - GREYS, {"photometric": "miniswhite"}, GREYS),
+    "white is zero, 12 bits": (4095 - TWELVE_BITS[..., 0], {"photometric": "miniswhite"}, GREYS),
+    "white is zero, 16 bits": (65535 - GREYS * np.uint16(257), {"photometric": "miniswhite"}, GREYS),
+    **{
+        f"orientation {number}": (
+            store(TWELVE_BITS[..., 0]),
+            {"photometric": "minisblack", "extratags": [(274, "H", 1, number)]},
+            GREYS,
+        )
+        for number, store in STORED_AS.items()
+    },
+}
+
+
+@pytest.mark.parametrize("name", DEEP_TIFFS)
+def test_a_deep_tiff_is_its_8_bit_twin(tmp_path, name):
+    stored, options, expected = DEEP_TIFFS[name]
+    tifffile.imwrite(tmp_path / "scan.jpg", stored, **{"photometric": "rgb"} | options)
+    assert_array_equal(to_bytes(as_pixels(tmp_path / "scan.jpg")), expected)
+    assert image_size(tmp_path / "scan.jpg") == (40, 24)
+
+
+@pytest.mark.parametrize("channels, expected", [([0, 1, 2], COLOURS), ([0, 1, 2, 0], COLOURS), ([0, 1], GREYS)])
+def test_a_deep_png_is_its_8_bit_twin(tmp_path, channels, expected):
+    (tmp_path / "deep.png").write_bytes(imagecodecs.png_encode(TWELVE_BITS[..., channels].copy()))
+    assert_array_equal(to_bytes(as_pixels(tmp_path / "deep.png")), expected)
+
+
+@pytest.mark.parametrize("encode", [imagecodecs.png_encode, imagecodecs.tiff_encode])
+def test_a_deep_file_that_is_cut_short_is_named(tmp_path, encode):
+    whole = encode(TWELVE_BITS)
+    for length in 6, 30, 150, len(whole) // 2:
+        (tmp_path / "cut").write_bytes(whole[:length])
+        with pytest.raises(dam.InputError, match="cut"):
+            as_pixels(tmp_path / "cut")
+
+
+@pytest.mark.parametrize("orientation", STORED_AS)
+def test_turn_upright(orientation):
+    assert_array_equal(turn_upright(STORED_AS[orientation](GREYS), orientation), GREYS)
+
+
+def test_heic_is_known_by_its_content_and_pillow_stays_as_it_was(model, face, tmp_path, monkeypatch):
+    pillow_heif.from_pillow(Image.fromarray(face.image).convert("RGB")).save(tmp_path / "phone.jpg", quality=95)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    assert_same_fit(model, face, tmp_path / "phone.jpg", within=0.6)
+    assert image_size(tmp_path / "phone.jpg") == (150, 160)
+    assert Image.MAX_IMAGE_PIXELS == 1000 and "HEIF" not in Image.OPEN
+
+
+@pytest.mark.parametrize("options", [{}, {"progressive": True}, {"restart_marker_rows": 1}], ids=str)
+def test_a_jpeg_may_lack_its_end_marker_but_no_more(face, tmp_path, options):
+    stream, file = io.BytesIO(), tmp_path / "camera.jpg"
+    Image.fromarray(face.image).save(stream, "jpeg", quality=90, **options)
+    whole = stream.getvalue()
+    for missing in 1, 2:
+        file.write_bytes(whole[:-missing])
+        assert_array_equal(as_pixels(file), Image.open(stream))
+    for length in range(100, len(whole) - 8, 97):
+        file.write_bytes(whole[:length])
+        with pytest.raises(dam.InputError, match="camera.jpg"):
+            as_pixels(file)

@@ -73,7 +73,7 @@ def track(
             if not n_frames:
                 raise
             damage = error
-    require(damage is None, f"{damage}. The first {counted(n_frames, 'frame')} are done.")
+    require(damage is None, f"{str(damage).removesuffix('.')}. The first {counted(n_frames, 'frame')} are done.")
     if not quiet:
         print(
             f"{counted(len(numbers), 'track')}, in {n_with_faces:,} of {counted(n_frames, 'frame')}.", file=sys.stderr
