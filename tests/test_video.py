@@ -78,7 +78,9 @@ def test_a_file_that_ends_early_gives_its_frames_and_then_an_error(tmp_path, suf
 
 
 @pytest.mark.parametrize("suffix", ["avi", "mp4", "mkv"])
-@pytest.mark.parametrize("options", [{"seconds_of_sound": 3}, {"ticks": [*range(10), *range(40, 50)]}], ids=["sound", "gap"])
+@pytest.mark.parametrize(
+    "options", [{"seconds_of_sound": 3}, {"ticks": [*range(10), *range(40, 50)]}], ids=["sound", "gap"]
+)
 def test_longer_sound_and_skipped_frames_are_no_early_end(tmp_path, suffix, options):
     assert len(list(dam.read_video(film(tmp_path / f"a.{suffix}", noise(20), **options)))) == 20
 

@@ -8,7 +8,6 @@ __all__ = ['COARSE', 'FINE', 'Pyramid', 'cells_at', 'View', 'corrections_between
 
 # %% ../../nbs/apps/finder.ipynb #6d269d27
 import math
-from bisect import bisect_left, bisect_right
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
@@ -18,6 +17,7 @@ from numpy import float32, int32, uint64
 
 from .networks import Network
 from ..core.base import Array, Bytes, Complexes, Floats, Ints, PathLike, require, require_array
+from ..core.box_index import BoxIndex
 from ..core.container import SHIPPED, read_record, write_model
 from ..core.kernel import kernel
 from ..core.sampling import pack, sample
@@ -177,15 +177,16 @@ def strongest(places: Complexes, scores: Floats, floor: float, reach: float) -> 
     over = (scores > floor).nonzero()[0]
     order = over[(-scores[over]).argsort(kind="stable")]
     chosen: list[int] = []
-    xs: list[float] = []  # of the kept places, sorted, so that a crowd does not cost its square
-    kept: list[tuple[complex, complex]] = []
+    kept = BoxIndex[tuple[complex, complex]]()
     for index, (centre, size) in zip(order.tolist(), places[order].tolist(), strict=True):
-        span = reach * abs(size)
-        near = kept[bisect_left(xs, centre.real - span) : bisect_right(xs, centre.real + span)]
-        if all(math.hypot(abs((at - centre) / size), math.log(abs(other / size)) / 2) > reach for at, other in near):
-            slot = bisect_left(xs, centre.real)
-            xs.insert(slot, centre.real)
-            kept.insert(slot, (centre, size))
+        x, y, span = centre.real, centre.imag, reach * abs(size)
+        box = (x - span, y - span, x + span, y + span)
+        for _, (at, other) in kept.candidates(box):
+            shift = abs(at - centre)
+            if shift <= span and math.hypot(shift / abs(size), math.log(abs(other / size)) / 2) <= reach:
+                break
+        else:
+            kept.add(box, (centre, size))
             chosen.append(index)
     return chosen
 

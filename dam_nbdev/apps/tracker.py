@@ -8,13 +8,15 @@ __all__ = ['smooth', 'CutDetector', 'Tracker']
 # %% ../../nbs/apps/tracker.ipynb #e6b18d1b
 import math
 from dataclasses import dataclass, replace
+from itertools import count
 
 import numpy as np
 
-from .photos import distinct, fit_placed, photo_aligner, same_face
+from .photos import SAME_OBJECT, distinct, fit_placed, overlapping, photo_aligner
 from ..cascade import Cascade
 from ..core.base import Array, Complexes, PathLike, require
-from ..core.geometry import box_overlap, to_complex, to_points
+from ..core.box_index import BoxIndex
+from ..core.geometry import to_complex, to_points
 from ..core.images import ImageLike, as_pixels, to_bytes
 from ..fitting.aligner import Aligner, Alignment
 
@@ -52,6 +54,9 @@ class CutDetector:
         return change > limit
 
 # %% ../../nbs/apps/tracker.ipynb #70e282f4
+_SAME_PLACE = 0.1  # a find that overlaps a lost track by more takes over its number
+
+
 @dataclass
 class _Track:
     fit: Alignment  # as the model left it, with the track's number
@@ -99,7 +104,8 @@ class Tracker:
         """Forget everything, to start on another video."""
         self._tracks: list[_Track] = []
         self._is_cut = CutDetector()
-        self._frame = self._searched = self._n_started = 0
+        self._numbers = count()
+        self._frame = self._searched = 0
 
     def update(self, frame: ImageLike) -> list[Alignment]:
         """The faces in the next frame, each with its `track_id`, oldest track first."""
@@ -116,13 +122,19 @@ class Tracker:
         return self._advance(fits)
 
     def _joined(self, fits: list[Alignment], found: list[Alignment], room: float) -> list[Alignment]:
+        numbered = {fit.track_id: fit for fit in fits}
+        followed = BoxIndex((fit.box, fit.track_id) for fit in fits)
+        lost = BoxIndex((track.fit.box, track.fit.track_id) for track in self._tracks)
         for new in found:
-            rival = next((at for at, fit in enumerate(fits) if same_face(new, fit)), None)
-            if rival is None and len(fits) < room:
-                fits.append(replace(new, track_id=self._number_for(new, fits)))
-            elif rival is not None and new.confidence > fits[rival].confidence:
-                fits[rival] = replace(new, track_id=fits[rival].track_id)
-        return fits
+            if rivals := overlapping(followed, new.box, SAME_OBJECT):
+                if new.confidence > numbered[rivals[0]].confidence:
+                    numbered[rivals[0]] = replace(new, track_id=rivals[0])
+            elif len(numbered) < room:
+                free = [number for number in overlapping(lost, new.box, _SAME_PLACE) if number not in numbered]
+                number = free[0] if free else next(self._numbers)
+                numbered[number] = replace(new, track_id=number)
+                followed.add(new.box, number)
+        return list(numbered.values())
 
     def _follow(self, track: _Track, pixels: Array) -> Alignment:
         model, expected, fit = self.aligner.model, to_complex(track.fit.landmarks) + track.step, None
@@ -138,15 +150,6 @@ class Tracker:
         if self.aligner.finds_faces:
             return self.aligner.search(pixels, [fit.box for fit in known])
         return [] if known else [fit for fit in self.aligner.search(pixels) if fit.confidence >= self.lost_below]
-
-    def _number_for(self, found: Alignment, fits: list[Alignment]) -> int | None:
-        taken = {fit.track_id for fit in fits}
-        lost = [track.fit for track in self._tracks if track.fit.track_id not in taken]
-        nearest = max(lost, key=lambda fit: box_overlap(fit.box, found.box), default=None)
-        if nearest is not None and box_overlap(nearest.box, found.box) > 0.1:
-            return nearest.track_id
-        self._n_started += 1
-        return self._n_started - 1
 
     def _advance(self, fits: list[Alignment]) -> list[Alignment]:
         tracks = {track.fit.track_id: track for track in self._tracks if self._frame - track.seen <= self.patience}

@@ -109,7 +109,7 @@ def _decoded_frames(stream: Any, video: "Video") -> Iterator[Any]:
         yield from frames
     require(n_frames, f"{video.path} holds no frame that can be decoded.")
     promised = _promised_end(stream)
-    short = reached < promised - max(_LENGTH_SLACK, 2 / video.rate)
+    short = reached < promised - max(_LENGTH_SLACK, 2 / float(video.rate))
     ends_early = (torn or short) and not n_packets >= stream.frames > 0
     if ends_early or damaged:
         n_unseen = max(1, round((promised - reached) * video.rate))
@@ -152,7 +152,7 @@ class Video:
     def __iter__(self) -> Iterator[VideoFrame]:
         with _video_stream(self.path) as stream:
             stream.codec_context.thread_type = "AUTO"
-            pixel_aspect, orientation = stream.sample_aspect_ratio or 1, None
+            pixel_aspect, orientation = stream.sample_aspect_ratio or Fraction(1), None
             for time, frame in _timed(_decoded_frames(stream, self), stream, self.rate):
                 orientation = orientation or _orientation_of(frame)
                 yield VideoFrame(time, _shown_pixels(frame, pixel_aspect, orientation, self.path))

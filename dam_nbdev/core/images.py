@@ -118,7 +118,7 @@ def _open_with_pillow(path: PathLike) -> Image.Image:
     require(find_spec("pillow_heif"), f"{path}: reading HEIC needs the `heic` extra (the package pillow-heif).")
     from pillow_heif import HeifImageFile
 
-    return HeifImageFile(os.fspath(path))
+    return HeifImageFile(os.fspath(path))  # type: ignore[no-untyped-call]
 
 
 @contextmanager

@@ -108,6 +108,8 @@ def backpropagate(weights: list[Floats], x: Floats, kept: Array, loss: Callable[
 # %% ../../nbs/stages/learning.ipynb #d86a4914
 def orthogonalise(matrices: Floats) -> Floats:
     """`(..., rows, columns)` matrices with their singular values brought near 1, by Newton-Schulz steps."""
+    if matrices.shape[-2] < matrices.shape[-1]:  # the same result, from the smaller Gram matrix
+        return orthogonalise(matrices.swapaxes(-1, -2)).swapaxes(-1, -2)
     gram = matrices.swapaxes(-1, -2) @ matrices
     norm = np.linalg.norm(gram, axis=(-1, -2), keepdims=True) + 1e-20
     gram, eye = gram / norm, np.eye(gram.shape[-1], dtype=gram.dtype)
