@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
+    from dam_nbdev.core.scheme import Scheme as Scheme
     from dam_nbdev.cross_pose import CrossPoseRecognizer as CrossPoseRecognizer
     from dam_nbdev.fitting.aligner import Aligner as Aligner
     from dam_nbdev.fitting.aligner import Alignment as Alignment
@@ -65,6 +66,7 @@ _NAMES = {
     "cascade": ["Cascade"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
+    "core.scheme": ["Scheme"],
     "cross_pose": ["CrossPoseRecognizer"],
     "fitting.aligner": ["Aligner", "Alignment"],
     "fitting.evaluation": ["Evaluation", "evaluate"],

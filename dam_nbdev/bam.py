@@ -72,8 +72,8 @@ class BAM(BoostedModel):
     def _loss(self) -> Loss:
         return self.weak
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def __post_init__(self) -> None:
+        super().__post_init__()
         require(self.weak in get_args(Loss), f"weak is one of {get_args(Loss)}, not {self.weak!r}.")
         require(self.oversampling in ("perturb", "synthesize"), "oversampling is 'perturb' or 'synthesize'.")
         counts = [count for count in (self.n_negatives, self.n_positives) if count is not None]
@@ -85,7 +85,7 @@ class BAM(BoostedModel):
     ) -> tuple[Floats, Contrasts]:
         """For each face its true shape, any further positives, and its negatives."""
         n_negatives = self.n_negatives or int(np.clip(12_000 // len(examples), 6, 100))
-        extra, shape_model = (self.n_positives or max(n_negatives // 3, 1)) - 1, self.trained()[0]
+        extra, shape_model = (self.n_positives or max(n_negatives // 3, 1)) - 1, self.shape_model
         parts = [perturbed_images(examples, shape_model, frame, 1, 0.0, rng)]
         if self.oversampling == "perturb":
             parts.append(

@@ -6,7 +6,7 @@
 __all__ = ['FRAME', 'SIDE', 'BLOCK', 'CHIN', 'N_WAVES', 'WAVES', 'Occlusion', 'PlsFeatures', 'Name', 'Matcher', 'Sighting',
            'sight', 'View', 'canonical_view', 'mean_view', 'blocks_of', 'block_dct', 'normalize_blocks', 'Whitening',
            'person_means', 'learn_whitening', 'visible_blocks', 'BlockMatcher', 'Projection', 'learn_pls', 'PlsMatcher',
-           'Learned', 'CrossPoseRecognizer']
+           'LearnedMatchers', 'CrossPoseRecognizer']
 
 # %% ../nbs/07_cross_pose.ipynb #ee6ae917
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ from scipy.fft import dct
 from scipy.spatial.distance import cdist
 
 from .core.base import Array, Bytes, Floats, InputError, Ints, PathLike, require, require_array
-from .core.container import write_model
+from .core.container import UNTRAINED, write_model
 from .core.faces import Dataset, Face
 from .core.geometry import bounding_box
 from .core.windows import scale_window
@@ -338,7 +338,7 @@ def _as_names(names: Iterable[Any], n_faces: int) -> tuple[Name, ...]:
     return plain
 
 
-class Learned(NamedTuple):
+class LearnedMatchers(NamedTuple):
     """What `fit` learns. The first of the `matchers` is the canonical one."""
 
     head: HeadModel
@@ -356,7 +356,7 @@ class CrossPoseRecognizer:
     occlusion: Occlusion = "ignore"
     n_components: int = 90  # of PLS
     pls_features: PlsFeatures = "pixels"
-    learned: Learned | None = field(default=None, repr=False)
+    learned: LearnedMatchers = field(default=UNTRAINED, repr=False)
     names: tuple[Name, ...] = field(default=(), repr=False)
     gallery: tuple[Floats, ...] = field(default=(), repr=False)  # as each matcher describes it
 
@@ -401,17 +401,13 @@ class CrossPoseRecognizer:
         seen = [sight(face, head, shape_model) for face in faces]
         if head.partners is not None:  # a mirror image counts as another person
             seen, people = seen + [face.mirrored(head.partners) for face in seen], np.r_[people, people + len(numbers)]
-        self.learned = Learned(head, shape_model, tuple(self._matchers(seen, people, head)))
+        self.learned = LearnedMatchers(head, shape_model, tuple(self._matchers(seen, people, head)))
         self.names, self.gallery = (), ()
         return self
 
-    def _trained(self) -> Learned:
-        if self.learned is None:
-            raise InputError("This CrossPoseRecognizer is not trained. Call fit(faces, names) first.")
-        return self.learned
-
     def _sight(self, faces: Sequence[Face]) -> list[Sighting]:
-        (head, shape_model, _), faces = self._trained(), Dataset([faces] if isinstance(faces, Face) else faces)
+        head, shape_model = self.learned.head, self.learned.shape_model
+        faces = Dataset([faces] if isinstance(faces, Face) else faces)
         require(
             not faces or faces.n_points == len(head.points),
             f"The faces have {faces.n_points} points, but the recogniser learned a scheme of {len(head.points)}. "
@@ -424,12 +420,12 @@ class CrossPoseRecognizer:
         seen = self._sight(gallery)
         require(seen, "The gallery is empty. Enroll at least one face.")
         checked = _as_names(names, len(seen))
-        self.gallery, self.names = tuple(matcher.describe(seen) for matcher in self._trained().matchers), checked
+        self.gallery, self.names = tuple(matcher.describe(seen) for matcher in self.learned.matchers), checked
         return self
 
     def distances(self, probes: Sequence[Face]) -> Floats:
         """`(probes, gallery)` distances, in the order of `names`. Compare them within a row only."""
-        matchers = self._trained().matchers
+        matchers = self.learned.matchers
         require(self.names, "The gallery is empty. Call enroll(gallery, names) first.")
         seen = self._sight(probes)
         yaws, angles = np.array([face.pose.yaw for face in seen]), np.array([matcher.view.yaw for matcher in matchers])
@@ -447,13 +443,13 @@ class CrossPoseRecognizer:
 
     def save(self, path: PathLike) -> None:
         """Write a file that `dam.load` opens. It holds the gallery's names and features, which are personal data."""
-        self._trained()
+        self.check()
         write_model(path, "crossposerecognizer", self)
 
     def check(self) -> None:
         """Refuse a loaded recogniser whose parts do not fit together."""
         self._check_settings()
-        head, shape_model, matchers = self._trained()
+        head, shape_model, matchers = self.learned.head, self.learned.shape_model, self.learned.matchers
         schemes = {len(head.points), len(shape_model.mean), *(len(matcher.view.frame.points) for matcher in matchers)}
         require(matchers and len(schemes) == 1, "its parts have different landmark schemes")
         require(len(self.gallery) == len(matchers) * bool(self.names), "its gallery does not fit its views")

@@ -39,8 +39,8 @@ class RAM(BoostedModel):
     n_steps: int = 3  # along each ray
     n_pairs: int | None = None  # drawn at random on each ray; by default, the adjacent pairs
 
-    def _check_settings(self) -> None:
-        super()._check_settings()
+    def __post_init__(self) -> None:
+        super().__post_init__()
         require(
             self.n_steps >= 1 and (self.n_directions is None or self.n_directions >= 1), "A face needs a ray of a step."
         )
@@ -50,6 +50,6 @@ class RAM(BoostedModel):
     ) -> tuple[Floats, Contrasts]:
         """The frames along random rays from each true shape, and pairs of them."""
         n_directions = self.n_directions or int(np.clip(7200 // len(examples), 2, 40))
-        rays = ordered_samples(examples, self.trained()[0], frame, n_directions, self.n_steps, spread, rng)
+        rays = ordered_samples(examples, self.shape_model, frame, n_directions, self.n_steps, spread, rng)
         pairs = rays.adjacent_pairs() if self.n_pairs is None else rays.random_pairs(self.n_pairs, rng)
         return rays.frames, Contrasts.of_pairs(*pairs)

@@ -5,26 +5,28 @@
 # %% auto #0
 __all__ = ['Target', 'N_STEPS', 'PRIORS', 'EDGE_WEIGHTS', 'ROUGH', 'COARSE', 'FINE', 'census_features', 'learn_projection',
            'target_values', 'Ensemble', 'combine', 'swapped_pairs', 'edge_map', 'best_weight', 'face_parts',
-           'ScoreStage', 'stage_samples', 'squared_errors', 'TreeModel', 'REAM']
+           'ScoreStage', 'stage_samples', 'squared_errors', 'TreeScores', 'TreeModel', 'REAM']
 
 # %% ../nbs/04_ream.ipynb #85c8597c
 import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any, ClassVar, Literal, get_args
+from functools import cached_property, partial
+from typing import Any, ClassVar, Literal, NamedTuple, get_args
 
 import numpy as np
 from tqdm.auto import tqdm
 
 from .core.base import Bools, Bytes, Floats, Ints, require
+from .core.container import UNTRAINED
 from .core.faces import Dataset, Face
 from .core.geometry import to_complex
 from .core.kernel import thread_map
 from .fitting.linear import rank_svm
 from .fitting.pct import UNIT, pct_features, pct_taps
 from .fitting.samples import Example, Rays, deviations, ordered_samples, perturbations, warp_samples, width_of
-from .fitting.scoring import ScoreModel
+from .fitting.scoring import LearnedScore, ScoreModel
 from .fitting.search import Method, Search
 from .fitting.tree_scores import NO_EDGES, PCT_SLOPE, Objective, Reader, Reading, TreeScore
 from .fitting.trees import DIFFERENCES, Features, Growth, Trees, boost_trees, grow_forest, join_trees
@@ -219,6 +221,31 @@ FINE = ScoreStage(40, 0.08, 2.3, evenness=0.5, n_parts=24, part_size=0.055, eval
 _SAMPLES = 45_000  # a stage, unless n_directions says otherwise
 
 
+class TreeScores(NamedTuple):
+    """The score of each stage, and the estimates of β and γ, which count where the settings are `None`."""
+
+    stages: tuple[TreeScore, ...]
+    estimates: tuple[float, float] = (0.0, 0.0)
+
+
+def _step_levels(frame: Frame, stage: ScoreStage, samples: Sequence[Floats]) -> list[tuple[Floats, Bools, float]]:
+    """The thesis's one part, as `_part_levels` gives it: each sample's level is its step along its ray."""
+    steps = np.r_[0, np.tile(np.arange(1, N_STEPS + 1), len(samples[0]) // N_STEPS)]
+    within_mesh = len(pct_taps(frame.inside)) and not stage.margin
+    return [(np.tile(steps / N_STEPS, len(samples)), frame.inside if within_mesh else np.ones_like(frame.inside), 1.0)]
+
+
+def _part_levels(
+    model: ShapeModel, frame: Frame, stage: ScoreStage, samples: Sequence[Floats]
+) -> list[tuple[Floats, Bools, float]]:
+    """For each part: every sample's error from 0 to 1, the pixels that the part sees, and its share of the trees."""
+    weights, regions = zip(*face_parts(frame, stage.n_parts, stage.part_size), strict=True)
+    errors = np.sqrt(np.hstack([np.array(weights) @ squared_errors(model, own).T for own in samples]))
+    levels = np.minimum(errors / (2 * errors.mean(axis=1, keepdims=True)), 1)
+    shares = errors.mean(axis=1) * np.sqrt(np.sum(weights, axis=1))  # a part's points, times their error
+    return list(zip(levels, regions, shares / shares.sum(), strict=True))
+
+
 @dataclass(kw_only=True, eq=False)
 class TreeModel(ScoreModel):
     """A score model whose scores are regression trees.
@@ -247,14 +274,13 @@ class TreeModel(ScoreModel):
     edge_weight: float | None = 0.0
     tether: float = 0.016
     max_deviation: float | None = None
-    scores: tuple[TreeScore, ...] = field(default=(), repr=False)
-    estimates: tuple[float, float] = field(default=(0.0, 0.0), repr=False)  # for `prior` and `edge_weight`, if None
+    learned: LearnedScore[TreeScores] = field(default=UNTRAINED, repr=False)
 
     def __post_init__(self) -> None:
+        super().__post_init__()
         self.stages = tuple(self.stages)
-        self.mirror = self.mirror if isinstance(self.mirror, str | bool) else tuple(map(int, self.mirror))
         require(
-            self.stages and all(isinstance(s, ScoreStage) for s in self.stages), "stages is one ScoreStage or more."
+            self.stages and all(isinstance(s, ScoreStage) for s in self.stages), "stages is one dam.ScoreStage or more."
         )
         require(self.target in get_args(Target), f"The target {self.target!r} is not one of {get_args(Target)}.")
         require(self.n_directions is None or self.n_directions >= 1, "n_directions must be at least 1.")
@@ -264,7 +290,12 @@ class TreeModel(ScoreModel):
             "prior, edge_weight, tether and max_deviation are 0 or more.",
         )
         Search(self.search)
-        self.scores = tuple(replace(s, trees=replace(s.trees, max_deviation=self.max_deviation)) for s in self.scores)
+
+    @cached_property
+    def _tree_scores(self) -> list[TreeScore]:
+        """The learned scores, with the `max_deviation` of the settings."""
+        limit, scores = self.max_deviation, self.learned.score.stages
+        return [replace(score, trees=replace(score.trees, max_deviation=limit)) for score in scores]
 
     @property
     def _all_stages(self) -> tuple[ScoreStage, ...]:
@@ -279,7 +310,7 @@ class TreeModel(ScoreModel):
         """The features that trees may use, within the `(h, w)` mask `region`."""
 
     def _learn_score(self, examples: Sequence[Example], stage: ScoreStage, rng: np.random.Generator) -> TreeScore:
-        model = self.trained()[0]
+        model = self.shape_model
         frame, some = build_frame(model.mean, stage.frame_size, stage.margin), examples[:: 1 + len(examples) // 400]
         reader = self._reader(lambda: ordered_samples(some, model, frame, 4, N_STEPS, stage.spread, rng))
         n_directions = self.n_directions or min(max(round(_SAMPLES / N_STEPS / len(examples)), 2), 60)
@@ -288,62 +319,51 @@ class TreeModel(ScoreModel):
         for (pixels, _), parameters, own in zip(examples, samples, values, strict=True):
             own[:] = reader.read(warp_samples(pixels, model, frame, parameters))
         values = values.reshape(-1, values.shape[-1])
-        if stage.n_parts:
-            weights, regions = zip(*face_parts(frame, stage.n_parts, stage.part_size), strict=True)
-            errors = np.sqrt(np.hstack([np.array(weights) @ squared_errors(model, own).T for own in samples]))
-            levels = np.minimum(errors / (2 * errors.mean(axis=1, keepdims=True)), 1)
-            shares = errors.mean(axis=1) * np.sqrt(np.sum(weights, axis=1))  # a part's points, times their error
-        else:
-            steps = np.r_[0, np.tile(np.arange(1, N_STEPS + 1), n_directions)]
-            regions = (
-                frame.inside if len(pct_taps(frame.inside)) and not stage.margin else np.ones_like(frame.inside),
-            )
-            levels, shares = np.tile(steps / N_STEPS, (1, len(samples))), np.ones(1)
+        parts = _part_levels(model, frame, stage, samples) if stage.n_parts else _step_levels(frame, stage, samples)
         n_forest, n_boosted = (
             math.ceil(stage.tree_share * n) for n in (self.ensemble.n_forest, self.ensemble.n_boosted)
         )
         learned, ensemble = [], replace(self.ensemble, n_forest=n_forest, n_boosted=n_boosted)
-        for level, region, share in zip(levels, regions, shares / shares.sum(), strict=True):
+        for level, region, share in parts:
             targets = target_values(level, self.target)
             features = self._features(values, targets, region, rng)
             learned += ensemble.learn(values, targets, features, rng, share)
-        return TreeScore(frame, reader, replace(combine(learned), max_deviation=self.max_deviation))
+        return TreeScore(frame, reader, combine(learned))
 
-    def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
-        examples = self._with_mirrored(examples)
+    def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> TreeScores:
         stages = tqdm(
             self._all_stages, f"Training {type(self).__name__}", disable=None if self.progress else True, leave=False
         )
-        self.scores = tuple(self._learn_score(examples, stage, rng) for stage in stages)
+        return TreeScores(tuple(self._learn_score(examples, stage, rng) for stage in stages))
 
-    def _tune(self, held_out: Dataset, rng: np.random.Generator) -> None:
+    def _tune(self, held_out: Dataset, rng: np.random.Generator) -> TreeScores:
         if self.prior is not None and self.edge_weight is not None:
-            return
-        model, examples = self.trained()[0], [self.example(face) for face in held_out[:80]]
+            return self.learned.score
+        model, examples = self.shape_model, [self.example(face) for face in held_out[:80]]
         trials = [(p, t, t + 1.2 * rng.normal(size=len(t)) * deviations(model, t)) for p, t in (examples * 80)[:80]]
 
         def error_with(prior: float, edge_weight: float) -> float:
-            self.estimates = (prior, edge_weight)
-            fits = thread_map(lambda trial: np.array([trial[1], self._climb(trial[0], trial[2])[-1]]), trials)
+            climb = replace(self, prior=prior, edge_weight=edge_weight)._climb
+            fits = thread_map(lambda trial: np.array([trial[1], climb(trial[0], trial[2])[-1]]), trials)
             errors = np.sqrt([squared_errors(model, fit)[1].mean() for fit in fits]) / width_of(model.mean)
             return float(np.minimum(errors, 0.06).mean())  # a lost fit is lost, however far
 
-        prior = best_weight(lambda weight: error_with(weight, 0), PRIORS) if self.prior is None else self.prior
-        edge_weight = (
-            best_weight(lambda weight: error_with(prior, weight), EDGE_WEIGHTS) if self.edge_weight is None else 0.0
-        )
-        self.estimates = (prior, edge_weight)
+        prior, edge_weight = self.prior, self.edge_weight
+        if prior is None:
+            prior = best_weight(lambda weight: error_with(weight, self.edge_weight or 0), PRIORS)
+        edge_weight = best_weight(partial(error_with, prior), EDGE_WEIGHTS) if edge_weight is None else 0.0
+        return self.learned.score._replace(estimates=(prior, edge_weight))
 
     def _scores(self, pixels: Bytes, shapes: Floats, stage: int) -> Floats:
-        return self.scores[stage](pixels, shapes)
+        return self._tree_scores[stage](pixels, shapes)
 
     def _ascend(self, pixels: Bytes, start: Floats, which: slice, tether: float) -> Floats:
-        model, (prior, edge_weight) = self.trained()[0], self.estimates
+        model, (prior, edge_weight) = self.shape_model, self.learned.score.estimates
         prior = prior if self.prior is None else self.prior
         edge_weight = edge_weight if self.edge_weight is None else self.edge_weight
         edges = np.float32(edge_weight) * edge_map(pixels) if edge_weight else NO_EDGES
         objective, paths = Objective(float(prior), float(tether), start, deviations(model, start), edges), [start[None]]
-        for stage, score in zip(self._all_stages[which], self.scores[which], strict=True):
+        for stage, score in zip(self._all_stages[which], self._tree_scores[which], strict=True):
             scales = objective.sigmas * stage.scales(model)
             paths.append(score.climb(pixels, model, objective, stage.search(self.search), paths[-1][-1], scales)[1:])
         return np.concatenate(paths)
@@ -352,14 +372,14 @@ class TreeModel(ScoreModel):
         return self._ascend(pixels, start, slice(-len(self.stages), None), self.tether)
 
     def _place(self, pixels: Bytes, shape: Floats) -> Floats:
-        placed, model = super()._place(pixels, shape), self.trained()[0]
+        placed, model = super()._place(pixels, shape), self.shape_model
         if self.box_stage is None:
             return placed
         return model.shape(self._ascend(pixels, model.project(placed), slice(1), 0.0)[-1])  # no tether to a mere box
 
     def ranking_errors(self, faces: Sequence[Face], spread: float = 3.0, random_state: int = 0) -> Floats:
         """For each face, the share of swapped pairs by the first score, on 10 rays that end within `spread` σ."""
-        model, examples = self.trained()[0], [self.example(face) for face in faces]
+        model, examples = self.shape_model, [self.example(face) for face in faces]
         samples = stage_samples(examples, model, ScoreStage(spread=spread), 10, np.random.default_rng(random_state))
         order = np.pad(np.arange(1, 61).reshape(10, N_STEPS), ((0, 0), (1, 0)))
         shapes = (np.array([model.shape(parameters) for parameters in own]) for own in samples)
@@ -371,8 +391,9 @@ class TreeModel(ScoreModel):
     def check(self) -> None:
         """Refuse a loaded model whose parts do not fit together."""
         super().check()
-        require(len(self.scores) == len(self._all_stages), "it has other stages than scores")
-        require(all(len(score.frame.points) == self.n_points for score in self.scores), "its frames have other points")
+        scores = self.learned.score.stages
+        require(len(scores) == len(self._all_stages), "it has other stages than scores")
+        require(all(len(score.frame.points) == self.n_points for score in scores), "its frames have other points")
 
 # %% ../nbs/04_ream.ipynb #4ccce3fc
 @dataclass(kw_only=True, eq=False)

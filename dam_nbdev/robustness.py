@@ -22,7 +22,7 @@ from .core.faces import Dataset, Face
 from .core.geometry import bounding_box
 from .core.images import to_bytes
 from .core.kernel import thread_map
-from .core.metrics import failure_limit, nme
+from .core.metrics import nme
 from .fitting.aligner import Aligner
 
 # %% ../nbs/06_robustness.ipynb #50e8f2ae
@@ -156,11 +156,11 @@ def sweep(
         for level in tried:
             spoiled = chosen.spoil(face, level, np.random.default_rng([random_state, index]))
             fit = model.align(spoiled.image, box=spoiled.box)
-            found.append((float(nme(fit.landmarks, spoiled.landmarks)), fit.confidence))
+            found.append((float(nme(fit.landmarks, spoiled.landmarks, model.scheme)), fit.confidence))
         return found
 
     errors, confidences = np.transpose(thread_map(trials, range(len(faces))))
-    return Sweep(chosen.unit, tried, errors, confidences, failure_limit(faces.n_points))
+    return Sweep(chosen.unit, tried, errors, confidences, model.scheme.failure_limit)
 
 # %% ../nbs/06_robustness.ipynb #bcc0164e
 def at_level(corruption: Corruption, level: float) -> Callable[[Array, Floats, Generator], Array]:

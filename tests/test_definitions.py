@@ -5,15 +5,17 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dam_nbdev as dam
-from dam_nbdev.fitting.calibration import Calibration, are_right
+from dam_nbdev.core.scheme import FACE, Scheme
+from dam_nbdev.fitting.calibration import Judge, are_right
 from dam_nbdev.fitting.protocol import Convergence
 
 
-@pytest.mark.parametrize(("n_points", "limit"), [(68, 8), (58, 5)])
-def test_a_fit_fails_just_above_the_limit(n_points, limit):
-    truth = np.zeros((n_points, 2))
+@pytest.mark.parametrize(("scheme", "limit"), [(FACE, 8), (Scheme(68), 5)])
+def test_a_fit_fails_just_above_the_limit(scheme, limit):
+    truth = np.zeros((68, 2))
     truth[[45, 0]] = (100, 0), (100, 100)  # 100 pixels between the eyes' corners, and a square of that side
-    assert are_right(truth + np.array([limit - 0.01, limit + 0.01])[:, None, None] * (1, 0), truth).tolist() == [1, 0]
+    fits = truth + np.array([limit - 0.01, limit + 0.01])[:, None, None] * (1, 0)
+    assert are_right(fits, truth, scheme).tolist() == [1, 0]
 
 
 def test_a_trial_converges_under_one_pixel_a_point_or_a_coordinate():
@@ -29,5 +31,5 @@ def test_shrunk_starts_divide_their_modes_by_one_plus_the_squared_level():
 
 
 def test_the_confidence_is_the_probability_of_the_log_odds():
-    calibration = Calibration(odds=np.array([1.0, 0]), error=np.zeros(2), shares=np.ones(2))
-    assert calibration.grade(np.log([3.0]), np.eye(2))[0] == pytest.approx(0.75)
+    judge = Judge(odds=np.array([1.0, 0]), error=np.zeros(2))
+    assert judge.verdict([np.log(3)])[0] == pytest.approx(0.75)

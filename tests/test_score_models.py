@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import dam_nbdev as dam
 from dam_nbdev.core.container import SHIPPED
+from dam_nbdev.core.container import write_model
 from dam_nbdev.core.metrics import nme
 from dam_nbdev.fitting.ascent import Ascent
 from dam_nbdev.fitting.boosted import Stage
@@ -53,7 +54,8 @@ def test_any_scheme_trains_and_survives_saving(method, scheme, tmp_path):
     ids=str,
 )
 def test_training_repeats_and_heeds_its_settings(changes):
-    first, second, plain = (MODELS["bam"](**own).fit(FACES).scores[0].ensemble for own in (changes, changes, {}))
+    models = [MODELS["bam"](**own).fit(FACES) for own in (changes, changes, {})]
+    first, second, plain = (model.learned.score[0].ensemble for model in models)
     assert_array_equal(first.weights, second.weights)
     assert not np.array_equal(first.weights, plain.weights)
 
@@ -116,9 +118,15 @@ def test_shipped_models_align_and_know_when_they_do_not(name):
 
 def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path):
     model = dam.load("ram")
-    (frame, ensemble), *rest = model.scores
-    outside = model.scores[0]._replace(ensemble=ensemble._replace(taps=ensemble.taps + np.int32(frame.inside.size)))
-    for changes in ({"scores": (outside, *rest)}, {"scores": tuple(rest)}, {"placements": model.placements[:, :5]}):
-        replace(model, **changes).save(tmp_path / "bad.dam")
+    first, *rest = model.learned.score
+    outside = first._replace(
+        ensemble=first.ensemble._replace(taps=first.ensemble.taps + np.int32(first.frame.inside.size))
+    )
+    for changes in (
+        {"score": (outside, *rest)},
+        {"score": tuple(rest)},
+        {"placements": model.learned.placements[:, :5]},
+    ):
+        write_model(tmp_path / "bad.dam", "ram", model.knowing(replace(model.learned, **changes)))
         with pytest.raises(dam.InputError, match="inconsistent"):
             dam.load(tmp_path / "bad.dam")

@@ -60,15 +60,17 @@ def test_the_weights_are_estimated_and_used():
     def fitted(**changes):
         return replace(model, **changes).align(faces[0].image, shape=faces[0].landmarks + 1).landmarks
 
-    assert_array_equal(fitted(), fitted(prior=model.estimates[0], edge_weight=model.estimates[1]))
-    assert not np.array_equal(fitted(), fitted(estimates=(model.estimates[0], 5.0)))
-    assert not np.array_equal(fitted(), fitted(estimates=(5.0, model.estimates[1])))
+    prior, edge_weight = model.learned.score.estimates
+    assert_array_equal(fitted(), fitted(prior=prior, edge_weight=edge_weight))
+    for estimates in (prior, 5.0), (5.0, edge_weight):
+        other = replace(model.learned, score=model.learned.score._replace(estimates=estimates))
+        assert not np.array_equal(fitted(), fitted(learned=other))
 
 
 @pytest.mark.parametrize("name", ["roots", "children", "pairs"])
 def test_a_file_whose_trees_point_outside_is_refused(name, tmp_path):
     model = MAKERS["rapid"]().fit(specimens(10))
-    indices = getattr(model.scores[0].trees, name)
+    indices = getattr(model.learned.score.stages[0].trees, name)
     indices.flat[-1] = np.iinfo(indices.dtype).max
     model.save(tmp_path / "damaged.dam")
     with pytest.raises(dam.InputError, match="points outside"):

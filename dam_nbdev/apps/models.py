@@ -9,9 +9,10 @@ __all__ = ['ALIGNERS', 'OTHER_MODELS', 'aligner_class', 'load', 'load_aligner']
 from pkgutil import resolve_name
 from typing import Any
 
-from ..core.base import PathLike, require
-from ..core.container import SHIPPED, read_model, restore
+from ..core.base import InputError, PathLike, require
+from ..core.container import SHIPPED, UNTRAINED, read_model, restore
 from ..fitting.aligner import Aligner
+from ..fitting.migration import from_version_1
 
 # %% ../../nbs/apps/models.ipynb #33587575
 ALIGNERS = {
@@ -39,14 +40,32 @@ def aligner_class(method: str) -> type[Aligner]:
     return found
 
 
+def _subclasses(kind: Any) -> list[type]:
+    return [found for child in kind.__subclasses__() for found in (child, *_subclasses(child))]
+
+
+def _class_of(kind: str, path: PathLike) -> Any:
+    if name := (ALIGNERS | OTHER_MODELS).get(kind):
+        return resolve_name(name)
+    own = [found for found in _subclasses(Aligner) if not found.__module__.startswith("dam_nbdev.")]
+    named = [found for found in own if kind in (found.__name__, found.__name__.lower())]
+    require(named, f"{path} holds a model of kind {kind!r}. If that is a class of yours, define or import it first.")
+    return named[-1]  # a notebook's cell may have defined it again
+
+
 def load(model: PathLike = "cascade") -> Any:
     """Open a model file, or a shipped 68-point model: "cascade", "bam", "ram", "ream" or "rapid"."""
     shipped = SHIPPED / f"{model}.dam"
     path = shipped if model in ALIGNERS and shipped.is_file() else model
-    kind, content = read_model(path)
-    classes = ALIGNERS | OTHER_MODELS
-    require(kind in classes, f"{path} holds a model of kind {kind!r}, which dam.load does not open.")
-    return restore(resolve_name(classes[kind]), content, path)
+    kind, version, content = read_model(path)
+    model_class = _class_of(kind, path)
+    try:
+        content = from_version_1(content) if version == 1 else content
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        raise InputError(f"{path} is inconsistent: {error}") from error
+    loaded = restore(model_class, content, path)
+    require(getattr(loaded, "learned", None) is not UNTRAINED, f"{path} is inconsistent: it holds nothing learned.")
+    return loaded
 
 
 def load_aligner(model: PathLike | Aligner = "cascade") -> Aligner:

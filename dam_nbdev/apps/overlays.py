@@ -16,8 +16,8 @@ from PIL import Image
 
 from ..core.base import Array, PathLike, require
 from ..core.files import replacing
-from ..core.geometry import outlines
 from ..core.images import ImageLike, as_pixels, to_bytes
+from ..core.scheme import scheme_of
 from ..fitting.aligner import Alignment
 from ..pose.head import head_pose
 
@@ -37,7 +37,7 @@ def _draw_fit(picture: Image.Image, fit: Alignment) -> None:
     if sides.all():
         mask = Image.new("L", (sides * zoom).tolist())
         draw, points = ImageDraw.Draw(mask), ((fit.landmarks - corner + 0.5) * zoom - 0.5).clip(-1e5, 1e5)
-        for line in outlines(len(points)):
+        for line in map(list, (fit.scheme or scheme_of(points)).lines):
             draw.line(points[line].ravel().tolist(), 190, round(0.8 * radius * zoom))
         for point in points[~np.isnan(points[:, 0])].tolist():
             draw.circle(point, radius * zoom, 255)

@@ -18,8 +18,9 @@ from PIL import Image
 
 from ..core.base import Box, Floats, PathLike
 from ..core.files import replacing
-from ..core.geometry import bounding_box, outlines
+from ..core.geometry import bounding_box
 from ..core.images import ImageLike, as_pixels, to_bytes
+from ..core.scheme import scheme_of
 
 # %% ../../nbs/apps/pages.ipynb #898707c0
 class Thumbnail(NamedTuple):
@@ -51,7 +52,8 @@ LABEL_COLOUR, MODEL_COLOUR, MARK_COLOUR = "#ffd92f", "#29b6ff", "#ff3b30"
 
 def _dots(points: Floats, colour: str, name: str) -> str:
     present, radius = ~np.isnan(points[:, 0]), 2.2 if len(points) > 30 else 3.2
-    lines = [" ".join(f"{x:.1f},{y:.1f}" for x, y in points[line][present[line]]) for line in outlines(len(points))]
+    runs = map(list, scheme_of(points).lines)
+    lines = [" ".join(f"{x:.1f},{y:.1f}" for x, y in points[run][present[run]]) for run in runs]
     parts = [f'<polyline points="{line}" fill="none" stroke="{colour}" opacity=".6"/>' for line in lines]
     for at in np.flatnonzero(present):
         x, y = points[at]

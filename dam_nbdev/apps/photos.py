@@ -108,7 +108,7 @@ def _fit_proposals(pixels: Array, min_face: float, known: Iterable[Box]) -> list
 # %% ../../nbs/apps/photos.ipynb #f253b584
 def is_face_scheme(model: Aligner) -> bool:
     """Whether `model` has the shipped model's 68 points, on a face."""
-    mean: Complexes = to_complex(model.trained()[0].mean)
+    mean: Complexes = to_complex(model.shape_model.mean)
     face, mean = load_finder().mean_shape, mean - mean.mean()
     return len(mean) == len(face) and bool(
         abs(np.vdot(face, mean)) > 0.97 * np.linalg.norm(face) * np.linalg.norm(mean)

@@ -15,8 +15,8 @@ from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
 from ..core.base import Box, Floats
-from ..core.geometry import outlines
 from ..core.images import ImageLike, as_pixels, to_bytes
+from ..core.scheme import scheme_of
 
 # %% ../../nbs/apps/plots.ipynb #bc848641
 COLOURS = {
@@ -39,7 +39,7 @@ def colour_of(label: str) -> str:
 # %% ../../nbs/apps/plots.ipynb #57e87922
 def draw_shape(shape: Floats, ax: Axes, colour: str = COLOURS["cascade"], label: str | None = None) -> Axes:
     """Draw `(n, 2)` landmarks, with y pointing down and the lines of the face if there are 68."""
-    for line in outlines(len(shape)):
+    for line in map(list, scheme_of(shape).lines):
         ax.plot(*shape[line].T, color=colour, linewidth=0.7)
     ax.plot(*shape.T, ".", color=colour, markersize=2.5 if len(shape) > 30 else 6, label=label)
     ax.set_aspect("equal")

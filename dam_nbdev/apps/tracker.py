@@ -96,7 +96,7 @@ class Tracker:
             lost_below,
             patience,
         )
-        mean = to_complex(self.aligner.model.trained()[0].mean)
+        mean = to_complex(self.aligner.model.shape_model.mean)
         self._mean = (mean - mean.mean()) / np.linalg.norm(mean - mean.mean())
         self.reset()
 

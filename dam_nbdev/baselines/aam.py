@@ -8,14 +8,16 @@ __all__ = ['normalise', 'Texture', 'learn_texture', 'InverseCompositional', 'AAM
 # %% ../../nbs/baselines/aam.ipynb #8fd26ceb
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from ..core.base import Bools, Bytes, Floats, require, require_array
+from ..core.container import UNTRAINED
 from ..core.geometry import to_complex, to_points
 from ..fitting.samples import Example, deviations, warp_samples
-from ..fitting.scoring import ScoreModel
+from ..fitting.scoring import LearnedScore, ScoreModel
 from ..shape_model import Frame, ShapeModel, build_frame, mesh_vertices, warp
 
 # %% ../../nbs/baselines/aam.ipynb #7831bc44
@@ -106,34 +108,36 @@ class AAM(ScoreModel):
     trust: float = 7.0
     max_steps: int = 12  # on each frame
     tolerance: float = 0.025  # pixels, root mean square
-    textures: tuple[Texture, ...] = field(default=(), repr=False)
-    _fits: list[InverseCompositional] = field(default_factory=list, init=False, repr=False)
+    learned: LearnedScore[tuple[Texture, ...]] = field(default=UNTRAINED, repr=False)
 
-    def _check_settings(self) -> None:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         sizes = self.frame_sizes
         require(len(sizes) and min(sizes) >= 8 and max(sizes) <= 200, f"Frames are 8 to 200 pixels wide, not {sizes}.")
         require(1 <= self.max_steps <= 10**4 and 0 <= self.margin <= 0.5, "max_steps is at least 1, margin 0 to 0.5.")
         require(all(0 <= value < 1e9 for value in (self.n_textures, self.prior, self.trust)), "A setting is below 0.")
 
-    def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
-        self._check_settings()
-        examples = self._with_mirrored(examples)
-        shape_model, count = self.trained()[0], min(self.n_textures, len(examples) // 2)
+    def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[Texture, ...]:
+        shape_model, count = self.shape_model, min(self.n_textures, len(examples) // 2)
         frames = [build_frame(shape_model.mean, size, self.margin) for size in self.frame_sizes]
-        self.textures = tuple(
-            learn_texture(examples, shape_model, own, own.inside | (self.margin > 0), count) for own in frames
-        )
-        self._fits = [InverseCompositional(shape_model, texture) for texture in self.textures]
+        return tuple(learn_texture(examples, shape_model, own, own.inside | (self.margin > 0), count) for own in frames)
+
+    @cached_property
+    def _fits(self) -> list[InverseCompositional]:
+        return [InverseCompositional(self.shape_model, texture) for texture in self.learned.score]
 
     def _scores(self, pixels: Bytes, shapes: Floats, stage: int) -> Floats:
-        looks, modes = np.array([self.textures[stage].look(pixels, shape) for shape in shapes]), self._fits[stage].modes
+        looks, modes = (
+            np.array([self.learned.score[stage].look(pixels, shape) for shape in shapes]),
+            self._fits[stage].modes,
+        )
         return np.asarray(-np.log(((looks - looks @ modes.T @ modes) ** 2).mean(axis=1) + 1e-6))
 
     def _climb(self, pixels: Bytes, start: Floats) -> Floats:
-        shape_model, path = self.trained()[0], [start]
+        shape_model, path = self.shape_model, [start]
         sigmas, priors = deviations(shape_model, start), self.prior * (np.arange(len(start)) >= 4)
         shape, damping = shape_model.shape(start), np.diag(priors + self.trust + 1e-3)
-        for texture, fit in zip(self.textures, self._fits, strict=True):
+        for texture, fit in zip(self.learned.score, self._fits, strict=True):
             amounts: Floats = np.zeros(len(fit.modes), np.float32)
             for _ in range(self.max_steps):
                 look, descent = texture.look(pixels, shape), fit.steepest_descent(amounts)
@@ -152,8 +156,8 @@ class AAM(ScoreModel):
         return np.array(path[1:])
 
     def check(self) -> None:
-        """Refuse a loaded model whose parts do not fit together, and prepare its fit."""
+        """Refuse a loaded model whose parts do not fit together."""
         super().check()
-        self._check_settings()
-        require({len(texture.frame.points) for texture in self.textures} == {self.n_points}, "a frame has other points")
-        self._fits = [InverseCompositional(self.trained()[0], texture) for texture in self.textures]
+        require(
+            {len(texture.frame.points) for texture in self.learned.score} == {self.n_points}, "a frame has other points"
+        )

@@ -9,6 +9,7 @@ __all__ = ['Face', 'Dataset', 'deal_folds']
 import os
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, overload
 
@@ -18,6 +19,7 @@ from .base import Array, Floats, InputError, require
 from .display import card, sketch_points
 from .geometry import as_box, as_shape
 from .images import ImageLike, as_pixels
+from .scheme import Scheme, scheme_of
 
 # %% ../../nbs/core/faces.ipynb #7d41c5f7
 class Face:
@@ -25,18 +27,34 @@ class Face:
 
     `image` is a path, a Pillow image or an array. `landmarks` is `(n, 2)`, with NaN for a missing point. `box` is
     where a detector would put it. `extras` carries what else a label file holds, such as a scale, back to its writer.
+    `scheme` is what the labels state about the points, if anything. `extras["point_names"]` is short for a scheme
+    that has only names.
     """
 
-    __slots__ = ("box", "extras", "landmarks", "name", "source")
+    __slots__ = ("box", "extras", "landmarks", "name", "scheme", "source")
 
     def __init__(
-        self, image: ImageLike, landmarks: Any, box: Any = None, name: str = "", extras: Mapping[str, Any] | None = None
+        self,
+        image: ImageLike,
+        landmarks: Any,
+        box: Any = None,
+        name: str = "",
+        extras: Mapping[str, Any] | None = None,
+        scheme: Scheme | None = None,
     ) -> None:
         self.source: Path | Array = Path(image) if isinstance(image, str | os.PathLike) else as_pixels(image)
         self.name = name or (self.source.name if isinstance(self.source, Path) else "")
-        self.landmarks = as_shape(landmarks, f"The landmarks of {self.name or 'a face'}")
-        self.box = None if box is None else as_box(box, f"The box of {self.name or 'a face'}")
-        self.extras = dict(extras or {})
+        called = self.name or f"one {scheme.noun if scheme else 'object'}"
+        self.landmarks = as_shape(landmarks, f"The landmarks of {called}")
+        self.box = None if box is None else as_box(box, f"The box of {called}")
+        self.extras, n_points = dict(extras or {}), len(self.landmarks)
+        if scheme is None and len(self.extras.get("point_names", ())) == n_points > 0:
+            scheme = Scheme(n_points, names=self.extras["point_names"])
+        if scheme is not None and scheme.n_points != n_points:
+            raise InputError(
+                f"The landmarks of {called} are {n_points} points, and their scheme has {scheme.n_points}."
+            )
+        self.scheme = scheme
 
     @property
     def image(self) -> Array:
@@ -49,7 +67,7 @@ class Face:
         return self.source if isinstance(self.source, Path) else None
 
     def replace(self, **changes: Any) -> "Face":
-        """A copy with other values for some of the constructor's arguments."""
+        """A copy with other values for some of the constructor's arguments. Other points leave the scheme behind."""
         own: dict[str, Any] = {
             "image": self.source,
             "landmarks": self.landmarks,
@@ -57,6 +75,9 @@ class Face:
             "name": self.name,
             "extras": self.extras,
         }
+        same_points = len(changes.get("landmarks", self.landmarks)) == len(self.landmarks)
+        renamed = "point_names" in (changes.get("extras") or {})
+        own["scheme"] = self.scheme if same_points and not renamed else None
         return Face(**(own | changes))
 
     def __repr__(self) -> str:
@@ -64,20 +85,38 @@ class Face:
 
 # %% ../../nbs/core/faces.ipynb #b8c2b41c
 class Dataset(Sequence[Face]):
-    """Faces with the same number of points. Index it by a number, a slice, a list of numbers or a mask."""
+    """Objects with the same points. Index it by a number, a slice, a list of numbers or a mask.
 
-    def __init__(self, faces: Iterable[Face]) -> None:
+    A `scheme` takes the place of whatever the faces state.
+    """
+
+    def __init__(self, faces: Iterable[Face], scheme: Scheme | None = None) -> None:
         require(not isinstance(faces, str | os.PathLike), f"Expected faces, not a path: use load_dataset({faces!r}).")
         self._faces = tuple(faces)
         require(all(isinstance(face, Face) for face in self._faces), "A dataset holds Face objects only.")
+        if scheme is not None:
+            self._faces = tuple(face.replace(scheme=scheme) for face in self._faces)
         counts = Counter(len(face.landmarks) for face in self._faces)
         self.n_points = counts.most_common(1)[0][0] if counts else 0
         for index, face in enumerate(self._faces):
             if len(face.landmarks) != self.n_points:
                 raise InputError(
-                    f"{face.name or f'Face {index}'} has {len(face.landmarks)} points, where most have "
-                    f"{self.n_points}. Every face needs the same points; mark absent ones as missing."
+                    f"{face.name or f'Number {index}'} has {len(face.landmarks)} points, where most have "
+                    f"{self.n_points}. All need the same points; mark absent ones as missing."
                 )
+        stated = list({id(face.scheme): face.scheme for face in self._faces if face.scheme}.values())
+        self._stated = stated[0] if stated else None
+        for other in stated[1:]:
+            stated[0].require_order_of(other)
+
+    @cached_property
+    def scheme(self) -> Scheme:
+        """What the points are: as the labels state it, completed by what their shapes show."""
+        return scheme_of(self.landmarks, self._stated)
+
+    def name_of(self, index: int) -> str:
+        """What a message calls the face at `index`."""
+        return self._faces[index].name or f"{self.scheme.noun} {index}"
 
     def __len__(self) -> int:
         return len(self._faces)
@@ -101,9 +140,8 @@ class Dataset(Sequence[Face]):
 
     def __repr__(self) -> str:
         missing, boxes = int(np.isnan(self.landmarks[..., 0]).sum()), sum(face.box is not None for face in self)
-        return (
-            f"Dataset({len(self):,} faces of {self.n_points} points, {boxes:,} with boxes, {missing:,} points missing)"
-        )
+        objects = f"{len(self):,} {self.scheme.plural} of {self.n_points} points"
+        return f"Dataset({objects}, {boxes:,} with boxes, {missing:,} points missing)"
 
     def _repr_html_(self) -> str:
         facts = {"First": ", ".join(face.name or "unnamed" for face in self._faces[:3])}

@@ -8,14 +8,14 @@ __all__ = ['THESIS_BOOSTING', 'Stage', 'Score', 'BoostedModel']
 # %% ../../nbs/fitting/boosted.ipynb #b5c77870
 from abc import abstractmethod
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
 from ..core.base import Bools, Bytes, Floats, require
+from ..core.container import UNTRAINED
 from ..core.kernel import kernel
 from .ascent import Ascent, ascend, with_gradients
 from .boosting import gentleboost
@@ -24,7 +24,7 @@ from .haar import haar_features, haar_pool
 from .linear import Contrasts, Loss
 from .pct import pct_features, pct_taps
 from .samples import Example, Spread, deviations
-from .scoring import ScoreModel
+from .scoring import LearnedScore, ScoreModel
 from .search import Search
 from ..shape_model import Frame, build_frame, warp
 
@@ -87,7 +87,7 @@ class BoostedModel(ScoreModel):
     penalty: float | None = 0.01
     n_candidates: int | None = 60
     search: Search | None = None
-    scores: tuple[Score, ...] = field(default=(), repr=False)
+    learned: LearnedScore[tuple[Score, ...]] = field(default=UNTRAINED, repr=False)
 
     @abstractmethod
     def samples(
@@ -118,7 +118,8 @@ class BoostedModel(ScoreModel):
         slope = float(self.slope) if self.features == "pct" else 0.0
         return Ensemble(taps[chosen].T.copy(), weights.T.astype(np.float32, order="C"), slope, int(self.n_scales))
 
-    def _check_settings(self) -> None:
+    def __post_init__(self) -> None:
+        super().__post_init__()
         require(self.features in ("pct", "haar"), f"features is 'pct' or 'haar', not {self.features!r}.")
         require(
             min(self.n_learners, self.n_haar, 1 if self.n_candidates is None else self.n_candidates) >= 1,
@@ -129,7 +130,8 @@ class BoostedModel(ScoreModel):
             0 <= self.margin <= 0.5 and (self.penalty or 0) >= 0, "margin is from 0 to 0.5, and penalty at least 0."
         )
         require(
-            self.stages and all(isinstance(stage, Stage) for stage in self._all_stages()), "stages is a tuple of Stage."
+            self.stages and all(isinstance(stage, Stage) for stage in self._all_stages()),
+            "stages is a tuple of dam.Stage.",
         )
         for spread, frame_size, climb in self._all_stages():
             require(8 <= frame_size <= 200, f"A frame is from 8 to 200 pixels wide, not {frame_size}.")
@@ -139,20 +141,20 @@ class BoostedModel(ScoreModel):
     def _all_stages(self) -> tuple[Stage, ...]:
         return (*([] if self.placing is None else [self.placing]), *self.stages)
 
-    def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> None:
-        self._check_settings()
-        examples, self.scores = self._with_mirrored(examples), ()
-        for stage in self._all_stages():
-            frame = build_frame(self.trained()[0].mean, stage.frame_size, self.margin)
-            mask = frame.inside | (self.margin > 0)
-            self.scores += (Score(frame, self._boost(*self.samples(examples, frame, stage.spread, rng), mask, rng)),)
+    def _learn_score(self, examples: Sequence[Example], stage: Stage, rng: np.random.Generator) -> Score:
+        frame = build_frame(self.shape_model.mean, stage.frame_size, self.margin)
+        frames, contrasts = self.samples(examples, frame, stage.spread, rng)
+        return Score(frame, self._boost(frames, contrasts, frame.inside | (self.margin > 0), rng))
+
+    def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[Score, ...]:
+        return tuple(self._learn_score(examples, stage, rng) for stage in self._all_stages())
 
     def _scores(self, pixels: Bytes, shapes: Floats, stage: int) -> Floats:
-        return _score_shapes(pixels, *self.scores[stage], np.ascontiguousarray(shapes))
+        return _score_shapes(pixels, *self.learned.score[stage], np.ascontiguousarray(shapes))
 
     def _follow(self, pixels: Bytes, start: Floats, stages: range) -> Floats:
         """The path from `start` up the scores of some of the stages."""
-        shape_model, layers, path = self.trained()[0], with_gradients(pixels), start[None]
+        shape_model, layers, path = self.shape_model, with_gradients(pixels), start[None]
         sigmas = deviations(shape_model, start)
 
         def objective(at: int, climb: Ascent, parameters: Floats) -> Floats:
@@ -163,7 +165,7 @@ class BoostedModel(ScoreModel):
         for at in stages:
             climb = self._all_stages()[at].climb.typed()
             if self.search is None:
-                steps = ascend(layers, shape_model, *self.scores[at], path, sigmas, climb)
+                steps = ascend(layers, shape_model, *self.learned.score[at], path, sigmas, climb)
             else:
                 steps = self.search.maximize(partial(objective, at, climb), path[-1], sigmas)
             path = np.concatenate([path, steps])
@@ -173,7 +175,7 @@ class BoostedModel(ScoreModel):
         return self._follow(pixels, start, range(-len(self.stages), 0))
 
     def _place(self, pixels: Bytes, shape: Floats) -> Floats:
-        shape_model, shape = self.trained()[0], super()._place(pixels, shape)
+        shape_model, shape = self.shape_model, super()._place(pixels, shape)
         if self.placing is None:
             return shape
         return shape_model.shape(self._follow(pixels, shape_model.project(shape), range(1))[-1])
@@ -181,14 +183,11 @@ class BoostedModel(ScoreModel):
     def first(self, n_learners: int) -> Self:
         """A copy that keeps the first `n_learners` of each score. Its confidence is not calibrated anew."""
         require(n_learners >= 1, f"A score needs at least one weak learner, not {n_learners}.")
-        shorter = copy(self)
-        shorter.n_learners = min(n_learners, self.n_learners)
-        shorter.scores = tuple(Score(frame, ensemble.first(n_learners)) for frame, ensemble in self.scores)
-        return shorter
+        scores = tuple(Score(frame, ensemble.first(n_learners)) for frame, ensemble in self.learned.score)
+        return replace(self, n_learners=min(n_learners, self.n_learners), learned=replace(self.learned, score=scores))
 
     def check(self) -> None:
         """Refuse a loaded model whose parts do not fit together."""
         super().check()
-        self._check_settings()
-        require(len(self.scores) == len(self._all_stages()), "it has another number of scores than of stages")
-        require(all(len(frame.points) == self.n_points for frame, _ in self.scores), "a frame has other points")
+        require(len(self.learned.score) == len(self._all_stages()), "it has another number of scores than of stages")
+        require(all(len(frame.points) == self.n_points for frame, _ in self.learned.score), "a frame has other points")

@@ -16,6 +16,7 @@ from ..core.base import Array
 from ..core.corruptions import jitter_box
 from ..core.faces import Dataset, Face
 from ..core.geometry import bounding_box
+from ..core.scheme import FACE
 from .starts import Starts, is_framed
 
 # %% ../../nbs/fitting/derived_boxes.ipynb #43a2999e
@@ -71,7 +72,7 @@ def _without_derived_boxes(faces: Sequence[Face], rough_for_all: bool) -> Datase
 
 def as_at_use(faces: Dataset) -> Dataset:
     """`faces`, each with the box that a new picture of it would come with, or none."""
-    return _without_derived_boxes(faces, rough_for_all=faces.n_points == 68)
+    return _without_derived_boxes(faces, rough_for_all=faces.scheme.standard == FACE.standard)
 
 # %% ../../nbs/fitting/derived_boxes.ipynb #95a8780f
 def as_for_training(faces: Dataset, starts: Starts) -> Dataset:

@@ -7,7 +7,7 @@ __all__ = ['Evaluation', 'evaluate']
 
 # %% ../../nbs/fitting/evaluation.ipynb #6e6c5938
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +16,8 @@ from ..core.base import Floats, Ints, require
 from ..core.display import card, sketch_curve
 from ..core.faces import Dataset, Face
 from ..core.kernel import thread_map
-from ..core.metrics import failure_limit, point_errors
+from ..core.metrics import point_errors
+from ..core.scheme import Scheme
 from .aligner import Aligner, Alignment
 from .derived_boxes import as_at_use
 
@@ -29,9 +30,15 @@ class Evaluation:
     fits: Sequence[Alignment]
 
     @cached_property
+    def scheme(self) -> Scheme:
+        """The scheme that the errors are measured by: the model's, with the labels' names if it has none."""
+        scheme = self.fits[0].scheme or self.faces.scheme
+        return replace(scheme, names=scheme.names or self.faces.scheme.names)
+
+    @cached_property
     def point_errors(self) -> Floats:
         """`(faces, points)` errors in percent, NaN where a label is missing."""
-        return point_errors(np.array([fit.landmarks for fit in self.fits]), self.faces.landmarks)
+        return point_errors(np.array([fit.landmarks for fit in self.fits]), self.faces.landmarks, self.scheme)
 
     @cached_property
     def errors(self) -> Floats:
@@ -46,11 +53,11 @@ class Evaluation:
     @property
     def failures(self) -> float:
         """The share of the fits that failed, from 0 to 1."""
-        return float((self.errors > failure_limit(self.faces.n_points)).mean())
+        return float((self.errors > self.scheme.failure_limit).mean())
 
     def curve(self, steps: int = 80) -> tuple[Floats, Floats]:
         """Limits from 0 to that of failure, and the share of the faces whose NME is within each."""
-        limits = np.linspace(0, failure_limit(self.faces.n_points), steps + 1)
+        limits = np.linspace(0, self.scheme.failure_limit, steps + 1)
         return limits, np.searchsorted(np.sort(self.errors), limits, side="right") / len(self.errors)
 
     def worst(self, count: int = 10) -> Ints:
@@ -65,20 +72,20 @@ class Evaluation:
             "nme": self.nme,
             "median_nme": float(np.median(self.errors)),
             "failures": self.failures,
-            "auc": float((1 - self.errors / failure_limit(self.faces.n_points)).clip(0).mean()),
+            "auc": float((1 - self.errors / self.scheme.failure_limit).clip(0).mean()),
             "mean_confidence": float(np.mean([fit.confidence for fit in self.fits])),
         }
 
     def __repr__(self) -> str:
-        return f"Evaluation({len(self.faces):,} faces, NME {self.nme:.2f}, {self.failures:.1%} failed)"
+        return f"Evaluation({len(self.faces):,} {self.scheme.plural}, NME {self.nme:.2f}, {self.failures:.1%} failed)"
 
     def _repr_html_(self) -> str:
         facts = {
             "NME": f"{self.nme:.2f} (median {np.median(self.errors):.2f})",
             "Failed": f"{self.failures:.1%}",
-            "Worst": ", ".join(self.faces[int(at)].name or f"face {at}" for at in self.worst(3)),
+            "Worst": ", ".join(self.faces.name_of(int(at)) for at in self.worst(3)),
         }
-        return card(f"Evaluation on {len(self.faces):,} faces", facts, sketch_curve(*self.curve()))
+        return card(f"Evaluation on {len(self.faces):,} {self.scheme.plural}", facts, sketch_curve(*self.curve()))
 
 
 def evaluate(model: Aligner, faces: Sequence[Face]) -> Evaluation:
@@ -87,8 +94,9 @@ def evaluate(model: Aligner, faces: Sequence[Face]) -> Evaluation:
     A box that was drawn around the landmarks is not a detector's: see `fitting.derived_boxes`.
     """
     faces = Dataset(faces)
-    require(len(faces), "There are no faces to evaluate on.")
-    require(faces.n_points == model.n_points, f"The faces have {faces.n_points} points, the model {model.n_points}.")
-    for face in faces:
-        model.complete(face.landmarks, f"The landmarks of {face.name or 'a face'}")
+    require(len(faces), f"There are no {model.scheme.plural} to evaluate on.")
+    require(faces.n_points == model.n_points, f"The labels have {faces.n_points} points, the model {model.n_points}.")
+    model.scheme.require_order_of(faces.scheme)
+    for index, face in enumerate(faces):
+        model.complete(face.landmarks, f"The landmarks of {faces.name_of(index)}")
     return Evaluation(faces, thread_map(lambda face: model.align(face.image, box=face.box), as_at_use(faces)))

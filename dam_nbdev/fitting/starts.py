@@ -60,6 +60,11 @@ class Starts(NamedTuple):
         """The starts for a face's box or, if it has none, for its picture."""
         return self.from_picture(*image_size(face.source)) if face.box is None else self.from_box(face.box)
 
+    def nearest_to(self, face: Face) -> Floats:
+        """The one of a face's starts that lies nearest to its labels."""
+        starts = self.for_face(face)
+        return np.asarray(starts[np.nansum(abs(to_complex(starts - face.landmarks)), axis=1).argmin()])
+
     def check(self) -> None:
         """Refuse starts that do not fit together."""
         require_array("the starts in a box", self.in_box, np.complex128, (None, None))

@@ -19,6 +19,7 @@ from ..core.base import Floats, InputError, Ints, PathLike, require, require_arr
 from ..core.container import SHIPPED, read_record, write_model
 from ..core.faces import Dataset, Face
 from ..core.geometry import MAX_POINTS, as_shape
+from ..core.scheme import FACE
 
 # %% ../../nbs/pose/head.ipynb #55ce47ab
 class Pose(NamedTuple):
@@ -222,8 +223,8 @@ def shipped_head() -> HeadModel:
 
 
 def head_for(faces: Dataset) -> HeadModel:
-    """The shipped head if the faces have 68 points, or else one learned from them."""
-    return shipped_head() if faces.n_points == 68 else HeadModel.learn(faces)
+    """The shipped head if the faces have its scheme, or else one learned from them."""
+    return shipped_head() if faces.scheme.standard == FACE.standard else HeadModel.learn(faces)
 
 
 def head_pose(landmarks: Any, head: HeadModel | None = None) -> Pose:

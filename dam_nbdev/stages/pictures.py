@@ -20,10 +20,10 @@ from ..core.base import Bytes, Complexes, Floats, Ints
 from ..core.faces import Face
 from ..core.geometry import bounding_box, to_complex, to_points
 from ..core.kernel import kernel, thread_map
-from ..core.metrics import error_unit, failure_limit
+from ..core.metrics import error_unit
 from ..core.sampling import sample
 from ..core.windows import halve, scale_window
-from ..fitting.starts import Starts
+from ..fitting.aligner import Learned
 from ..shape_model import ShapeModel, fit_similarity
 
 # %% ../../nbs/stages/pictures.ipynb #6a348ec5
@@ -43,8 +43,9 @@ class Source(NamedTuple):
     limit: float  # the mean error, in radii, above which a fit has failed
 
 
-def cut_sources(faces: Sequence[Face], model: ShapeModel, starts: Starts) -> list[Source]:
+def cut_sources(faces: Sequence[Face], basics: Learned) -> list[Source]:
     """Read each picture once, and keep as much detail as memory allows."""
+    model, scheme = basics.shape_model, basics.scheme
     mean, (left, top, right, bottom) = to_complex(model.mean), bounding_box(model.mean, MARGIN)
     largest = min(max(math.sqrt(_MEMORY / len(faces) / ((right - left) * (bottom - top))), 32), 150)  # radius, pixels
 
@@ -52,10 +53,11 @@ def cut_sources(faces: Sequence[Face], model: ShapeModel, starts: Starts) -> lis
         filled = model.complete(face.landmarks)
         radius = float(to_complex(filled).std())
         window = scale_window(face.image, bounding_box(filled, MARGIN), max(1, radius / largest))
-        truth, whole, tries = (to_complex(window.to_window(s)) for s in (face.landmarks, filled, starts.for_face(face)))
+        shapes = np.array([face.landmarks, filled, basics.starts.nearest_to(face)])
+        truth, whole, start = to_complex(window.to_window(shapes))
         a, t = (complex(factor[0]) for factor in fit_similarity(mean, whole))
-        limit = failure_limit(len(mean)) * float(error_unit(filled)) / (100 * radius)
-        return Source(window.pixels, truth, whole, tries[abs(tries - whole).sum(axis=1).argmin()], a, t, limit)
+        limit = scheme.failure_limit * float(error_unit(filled, scheme)) / (100 * radius)
+        return Source(window.pixels, truth, whole, start, a, t, limit)
 
     return thread_map(cut, faces)
 

@@ -17,7 +17,6 @@ from ..core.geometry import to_points
 from ..core.metrics import nme
 from .cells import BLOCK
 from .learning import Learner
-from .pictures import Source
 from .stage import Stage, build_view, run_stages, stage_list
 from .trials import Trials, make_examples, residuals_of
 
@@ -46,12 +45,13 @@ EPOCHS = 3
 _ROUND_BYTES = 400e6
 
 # %% ../../nbs/stages/training.ipynb #34098b21
-def error_on(sources: Sequence[Source], stages: Sequence[Stage]) -> float:
-    """The NME of `stages` on the unspoilt `sources`, from their real starts."""
+def error_on(trials: Trials, stages: Sequence[Stage]) -> float:
+    """The NME of `stages` on the unspoilt sources of `trials`, from their real starts."""
+    sources = trials.sources
     compiled, shapes = stage_list(stages), to_points(np.array([[source.start] for source in sources]))
     for source, shape in zip(sources, shapes, strict=True):
         run_stages(source.pixels, compiled, 0, len(stages), shape)
-    return float(nme(shapes[:, 0], to_points(np.array([source.truth for source in sources]))).mean())
+    return float(nme(shapes[:, 0], to_points(np.array([source.truth for source in sources])), trials.scheme).mean())
 
 
 def train_stages(

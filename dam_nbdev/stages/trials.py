@@ -14,9 +14,10 @@ from typing import TypeVar
 import numpy as np
 from numpy.random import Generator
 
-from ..core.base import Complexes, Floats, Ints
+from ..core.base import Complexes, Floats
 from ..core.geometry import to_complex, to_points
 from ..core.kernel import thread_map
+from ..core.scheme import Scheme
 from ..shape_model import ShapeModel, fit_similarity
 from .cells import BLOCK
 from .learning import Examples
@@ -33,7 +34,7 @@ class Trials:
 
     sources: Sequence[Source]
     model: ShapeModel
-    partners: Ints | None  # mirror half of the pictures, with this map
+    scheme: Scheme  # if it has partners, half of the pictures are mirrored
     bend: float
     corrupt: float
 
@@ -56,13 +57,14 @@ class Trials:
     ) -> list[_Result]:
         """Call `job(index, source, picture, rng)` for `count` new pictures, on all cores."""
         mean, order = to_complex(self.model.mean), rng.permutation(len(self.sources))
+        partners = np.array(self.scheme.partners)
 
         def run(chunk: tuple[int, Generator]) -> list[_Result]:
             (first, own), results = chunk, []
             for index in range(first, min(first + 25, count)):
                 source = self.sources[order[index % len(order)]]
-                if self.partners is not None and own.random() < 0.5:
-                    source = mirrored(source, self.partners, self.model)
+                if len(partners) and own.random() < 0.5:
+                    source = mirrored(source, partners, self.model)
                 picture = new_picture(source, mean, radius, self.bend, self.corrupt, own.random() < 0.08, own)
                 results.append(job(index, source, picture, own))
             return results

@@ -45,7 +45,7 @@ def evaluate(
     """Measure a model's error on labelled pictures, or cross-validate a method on them."""
     from dam_nbdev.apps.datasets import load_dataset
     from dam_nbdev.apps.models import load_aligner
-    from dam_nbdev.apps.reports import cross_validate, error_unit_text, labelled, write_report
+    from dam_nbdev.apps.reports import cross_validate, labelled, write_report
     from dam_nbdev.fitting import evaluation
 
     require(not (model and folds), "--folds trains its own models. Give --model or --folds, not both.")
@@ -58,7 +58,7 @@ def evaluate(
         result = cross_validate(build_model(method, faces.n_points, mirror, seed, quiet, settings), faces, folds)
     else:
         result = evaluation.evaluate(load_aligner(model or "cascade"), faces)
-    log, unit = logging.getLogger("dam_nbdev"), error_unit_text(faces.n_points)
+    log, unit = logging.getLogger("dam_nbdev"), faces.scheme.unit_name
     log.info(f"NME {result.nme:.2f} % of {unit}, on {len(faces):,} faces; {result.failures:.1%} failed.")
     print(json.dumps({name: round(value, 4) for name, value in result.summary.items()}))
     if report:

@@ -18,17 +18,15 @@ from .options import build_model, check_output
 
 if TYPE_CHECKING:
     from dam_nbdev.core.base import Floats
+    from dam_nbdev.core.scheme import Scheme
 
 # %% ../../../nbs/apps/commands/train.ipynb #dbdc03c2
-def held_out_line(errors: "Floats", n_points: int) -> str:
+def held_out_line(errors: "Floats", scheme: "Scheme") -> str:
     """The NME `errors` of held-out faces, summed up in a sentence."""
-    from dam_nbdev.apps.reports import error_unit_text
-    from dam_nbdev.core.metrics import failure_limit
-
     spread = f" ± {errors.std(ddof=1) / len(errors) ** 0.5:.2f}" if len(errors) > 1 else ""
     return (
-        f"Held-out error: NME {errors.mean():.2f}{spread} % of {error_unit_text(n_points)}, "
-        f"on {len(errors):,} fits to unseen faces; {(errors > failure_limit(n_points)).mean():.1%} failed."
+        f"Held-out error: NME {errors.mean():.2f}{spread} % of {scheme.unit_name}, "
+        f"on {len(errors):,} fits to unseen faces; {(errors > scheme.failure_limit).mean():.1%} failed."
     )
 
 # %% ../../../nbs/apps/commands/train.ipynb #febdc470
@@ -57,4 +55,4 @@ def train(
     model.fit(faces).save(output)
     log.info("Wrote %s (%.1f MB) after %.0f s.", output, output.stat().st_size / 1e6, time.perf_counter() - began)
     errors = cross_validate(model, faces).errors if model.held_out_errors is None else model.held_out_errors
-    print(held_out_line(errors, faces.n_points))
+    print(held_out_line(errors, model.scheme))
