@@ -12,10 +12,10 @@ from typing import Literal, get_args
 
 import numpy as np
 
+from .boosting.ascent import Ascent
+from .boosting.linear import Contrasts, Loss
+from .boosting.model import THESIS_BOOSTING, BoostedModel, Stage
 from .core.base import Floats, require
-from .fitting.ascent import Ascent
-from .fitting.boosted import THESIS_BOOSTING, BoostedModel, Stage
-from .fitting.linear import Contrasts, Loss
 from .fitting.samples import Example, Spread, perturbations, warp_samples
 from .shape_model import Frame, ShapeModel
 

@@ -40,7 +40,7 @@ from .fitting.starts import spread_starts
 from .fitting.symmetry import Mirror, with_partners
 from .shape_model import ShapeModel, fit_similarity
 from .stages.pictures import MARGIN, cut_sources
-from .stages.stage import COARSEST, N_SIGNALS, Stage, run_stages, stage_list
+from .stages.stage import COARSEST, N_SIGNALS, CascadeStage, run_stages, stage_list
 from .stages.training import PLANS, Plan, error_on, train_stages
 from .stages.trials import Trials, working_radius
 
@@ -65,7 +65,7 @@ def _extent(shapes: Floats) -> tuple[tuple[float, float, float, float], float]:
 class Runner:
     """Runs trained stages on photos. `judges` has one for the fits that end after each stage."""
 
-    def __init__(self, basics: Learned, stages: Sequence[Stage], judges: Sequence[Judge]) -> None:
+    def __init__(self, basics: Learned, stages: Sequence[CascadeStage], judges: Sequence[Judge]) -> None:
         self.scheme, self.shape_model = basics.scheme, basics.shape_model
         self.compiled, self.judges = stage_list(stages), judges
         self.steps = np.minimum.accumulate([stage.sees.step for stage in stages]).tolist()
@@ -150,7 +150,7 @@ def compare_with_refit(runner: Runner, retries: Judge, pixels: Array, shape: Flo
 class LearnedCascade(Learned):
     """The stages, a judge of the fits that end after each, one of retried fits, and one of others' landmarks."""
 
-    stages: tuple[Stage, ...]
+    stages: tuple[CascadeStage, ...]
     judges: tuple[Judge, ...]
     retries: Judge
     comparer: Judge
@@ -225,7 +225,9 @@ class Cascade(Aligner):
 _SPARED = 0.08  # the largest share of the faces that the final stages may do without
 
 
-def _judged(basics: Learned, stages: tuple[Stage, ...], held_out: Trials, count: int, rng: Generator) -> LearnedCascade:
+def _judged(
+    basics: Learned, stages: tuple[CascadeStage, ...], held_out: Trials, count: int, rng: Generator
+) -> LearnedCascade:
     """`stages` with their judges, each from about `count` trials."""
     judges = judge_stages(held_out, stages, count, rng)
     runner, harder = Runner(basics, stages, judges), replace(held_out, corrupt=2 * held_out.corrupt)
@@ -251,8 +253,8 @@ def train_cascade(settings: Cascade, basics: Learned, faces: Dataset, rng: Gener
     layout = "{desc}{percentage:3.0f}%|{bar}| {elapsed}<{remaining}{postfix}"
     with tqdm(desc="Training ", total=1.001, bar_format=layout, disable=not settings.progress) as bar:
 
-        def train(trials: Trials, earlier: Sequence[Stage] = ()) -> tuple[Stage, ...]:
-            def report(share: float, stages: Sequence[Stage]) -> None:
+        def train(trials: Trials, earlier: Sequence[CascadeStage] = ()) -> tuple[CascadeStage, ...]:
+            def report(share: float, stages: Sequence[CascadeStage]) -> None:
                 if stages and settings.progress and not earlier:
                     bar.set_postfix_str(f"held-out NME {error_on(held_out, stages):.2f}", refresh=False)
                 bar.update(share / (1 + twice))

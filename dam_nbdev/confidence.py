@@ -19,7 +19,7 @@ from .core.geometry import to_complex, to_points
 from .fitting.aligner import Alignment
 from .fitting.calibration import Judge, fit_judge
 from .stages.pictures import Picture, Source, random_bend, scribble
-from .stages.stage import N_SIGNALS, Stage, run_stages, stage_list
+from .stages.stage import N_SIGNALS, CascadeStage, run_stages, stage_list
 from .stages.trials import Trials, working_radius
 
 # %% ../nbs/09_confidence.ipynb #ce01c1ad
@@ -37,7 +37,7 @@ def _judge_of(runs: Sequence[tuple[Sequence[float] | Floats, Floats, Floats]], t
     return fit_judge(signals, fitted, truth, trials.scheme)
 
 
-def judge_stages(trials: Trials, stages: Sequence[Stage], count: int, rng: Generator) -> tuple[Judge, ...]:
+def judge_stages(trials: Trials, stages: Sequence[CascadeStage], count: int, rng: Generator) -> tuple[Judge, ...]:
     """A judge for the fits that end after each stage, from `count` trials on held-out faces."""
     compiled = stage_list(stages)
 
@@ -110,7 +110,7 @@ def compare(given: Floats, refit: Floats, errors: Floats, confidence: float) -> 
 
 def judge_comparisons(
     trials: Trials,
-    stages: Sequence[Stage],
+    stages: Sequence[CascadeStage],
     compared: Callable[[Bytes, Floats], tuple[list[float], Floats]],
     count: int,
     rng: Generator,

@@ -11,10 +11,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from .boosting.ascent import Ascent
+from .boosting.linear import Contrasts
+from .boosting.model import THESIS_BOOSTING, BoostedModel, Stage
 from .core.base import Floats, require
-from .fitting.ascent import Ascent
-from .fitting.boosted import THESIS_BOOSTING, BoostedModel, Stage
-from .fitting.linear import Contrasts
 from .fitting.samples import Example, Spread, ordered_samples
 from .shape_model import Frame
 

@@ -15,8 +15,9 @@ from numba import uint64
 
 from .core.base import Array, Bools, Floats, Ints, require
 from .core.kernel import kernel
-from .fitting.trees import DIFFERENCES, REACH, Features
-from .ream import Ensemble, TreeModel
+from .trees.ensembles import Ensemble
+from .trees.growing import DIFFERENCES, REACH, Features
+from .trees.model import TreeModel
 
 # %% ../nbs/05_rapid.ipynb #979e1804
 Coding = Literal["diff", "abs-diff", "q-abs-diff", "q-diff1", "q-diff2"]

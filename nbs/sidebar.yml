@@ -28,13 +28,25 @@ website:
             contents: core/*
           - section: Formats
             contents: formats/*
+          - section: Features
+            contents: features/*
+          - section: Augmentation
+            contents: augment/*
           - section: Fitting
             contents: fitting/*
+          - section: Boosting
+            contents: boosting/*
+          - section: Trees
+            contents: trees/*
           - section: The cascade's stages
             contents: stages/*
           - section: Baselines
             contents: baselines/*
           - section: Pose
             contents: pose/*
+          - section: Recognition
+            contents: recognition/*
           - section: Applications
             contents: apps/**
+          - section: The book's helpers
+            contents: book/*

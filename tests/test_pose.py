@@ -6,8 +6,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 
 import dam_nbdev as dam
+from dam_nbdev.augment.corruptions import OCCLUDERS, occlude
 from dam_nbdev.core.container import read_model, write_model
-from dam_nbdev.core.corruptions import OCCLUDERS, occlude
 from dam_nbdev.pose.crops import TEMPLATE, turn_face
 from dam_nbdev.pose.head import Pose, shipped_head
 

@@ -53,7 +53,7 @@ def test_every_kind_is_kept_in_the_current_version():
 def small_model(kind):
     from dam_nbdev.pose.crops import turn_face
     from dam_nbdev.pose.head import Pose, shipped_head
-    from dam_nbdev.ream import Ensemble
+    from dam_nbdev.trees.ensembles import Ensemble
 
     faces = dam.synthetic_faces(30, random_state=1)
     if kind == "head":

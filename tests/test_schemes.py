@@ -8,7 +8,7 @@ from specimens import KITE, specimens
 import dam_nbdev as dam
 from dam_nbdev.apps.models import ALIGNERS, aligner_class
 from dam_nbdev.core.metrics import nme
-from dam_nbdev.ream import Ensemble
+from dam_nbdev.trees.ensembles import Ensemble
 
 QUICK = {
     "cascade": {"effort": 0.03},

@@ -7,11 +7,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import dam_nbdev as dam
-from dam_nbdev.core.container import SHIPPED
-from dam_nbdev.core.container import write_model
+from dam_nbdev.boosting.ascent import Ascent
+from dam_nbdev.boosting.model import Stage
+from dam_nbdev.core.container import SHIPPED, write_model
 from dam_nbdev.core.metrics import nme
-from dam_nbdev.fitting.ascent import Ascent
-from dam_nbdev.fitting.boosted import Stage
 from dam_nbdev.fitting.search import Search
 
 FACES, (FACE,) = dam.synthetic_faces(12), dam.synthetic_faces(1, random_state=1)

@@ -11,7 +11,7 @@ from PIL import Image
 import dam_nbdev as dam
 from dam_nbdev.apps.photos import sample_photo
 from dam_nbdev.apps.video import VideoFrame, read_video, writing_video
-from dam_nbdev.core.corruptions import sensor_noise
+from dam_nbdev.augment.corruptions import sensor_noise
 
 PIXELS = np.array(Image.open(sample_photo()))
 

@@ -11,8 +11,9 @@ import dam_nbdev as dam
 from dam_nbdev.baselines.clm import CLM
 from dam_nbdev.baselines.di_aam import DIAAM
 from dam_nbdev.core.container import SHIPPED
-from dam_nbdev.fitting.trees import Growth
-from dam_nbdev.ream import Ensemble, ScoreStage
+from dam_nbdev.trees.ensembles import Ensemble
+from dam_nbdev.trees.growing import Growth
+from dam_nbdev.trees.stages import ScoreStage
 
 STAGE = ScoreStage(20, 0.15, 6.0, n_parts=3, part_size=0.2, evaluations=120, step=1.5)
 QUICK = {"ensemble": Ensemble(12, 6, Growth(8, n_tried=15)), "n_directions": 10, "stages": [STAGE], "box_stage": None}

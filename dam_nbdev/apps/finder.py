@@ -22,7 +22,7 @@ from ..core.container import SHIPPED, read_record, write_model
 from ..core.kernel import kernel
 from ..core.sampling import pack, sample
 from ..core.windows import Window, cut_window, halve
-from ..stages.cells import CELL, CHANNELS, cell_features
+from ..features.cells import CELL, CHANNELS, cell_features
 
 # %% ../../nbs/apps/finder.ipynb #131ba979
 @kernel

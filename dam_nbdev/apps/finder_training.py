@@ -34,7 +34,7 @@ from dam_nbdev.apps.finder import (
     strongest,
 )
 from .networks import fit_network
-from ..core import corruptions
+from ..augment import corruptions
 from ..core.base import Bools, Bytes, Complexes, Floats, Ints, require
 from ..core.faces import Dataset, Face
 from ..core.geometry import to_complex, to_points

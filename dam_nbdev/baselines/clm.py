@@ -13,13 +13,13 @@ from typing import NamedTuple
 import numpy as np
 from numba import float32
 
+from ..boosting.linear import Contrasts, LinearModels
 from ..core.base import Bytes, Complexes, Floats, require, require_array
 from ..core.container import UNTRAINED
 from ..core.geometry import to_complex, to_points
 from ..core.kernel import kernel
 from ..core.sampling import sample_at
-from ..fitting.linear import Contrasts, LinearModels
-from ..fitting.pct import UNIT
+from ..features.pct import UNIT
 from ..fitting.samples import FACE_WIDTH, Example, width_of
 from ..fitting.scoring import LearnedScore, ScoreModel
 from ..shape_model import ShapeModel

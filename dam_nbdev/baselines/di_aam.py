@@ -16,7 +16,7 @@ from ..core.base import Bytes, Floats, Ints, require, require_array
 from ..core.container import UNTRAINED
 from ..core.geometry import to_complex, to_points
 from ..core.kernel import kernel, thread_map
-from ..fitting.haar import HaarPool, haar_pool
+from ..features.haar import HaarPool, haar_pool
 from ..fitting.samples import Example, deviations, warp_samples
 from ..fitting.scoring import LearnedScore, ScoreModel
 from ..shape_model import Frame, ShapeModel, build_frame

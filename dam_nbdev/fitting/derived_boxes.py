@@ -12,8 +12,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ..augment.corruptions import jitter_box
 from ..core.base import Array
-from ..core.corruptions import jitter_box
 from ..core.faces import Dataset, Face
 from ..core.geometry import bounding_box
 from ..core.scheme import FACE

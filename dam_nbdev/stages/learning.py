@@ -16,7 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from ..core.base import Array, Floats, Ints
 from ..core.kernel import kernel, n_cores
-from .cells import BLOCK
+from ..features.cells import BLOCK
 from .network import LOCAL, Network, quantise
 from .stage import STORED
 

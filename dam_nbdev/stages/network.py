@@ -12,7 +12,7 @@ import numpy as np
 
 from ..core.base import Array, Floats, require, require_array
 from ..core.kernel import kernel
-from .cells import BLOCK
+from ..features.cells import BLOCK
 
 # %% ../../nbs/stages/network.ipynb #149cb731
 LOCAL = 32  # units a block

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['MAX_PATCHES', 'COARSEST', 'N_SIGNALS', 'STORED', 'View', 'build_view', 'pyramid_of', 'sample_patches', 'describe',
-           'Stage', 'run_stages', 'stage_list', 'describe_all']
+           'CascadeStage', 'run_stages', 'stage_list', 'describe_all']
 
 # %% ../../nbs/stages/stage.ipynb #e5f0449e
 from collections.abc import Sequence
@@ -17,8 +17,8 @@ from ..core.base import Array, Bytes, Floats, Ints, require, require_array
 from ..core.kernel import kernel
 from ..core.sampling import pack, sample
 from ..core.windows import halve
+from ..features.cells import BLOCK, CELL, PATCH, block_corners, cell_features, read_blocks
 from ..shape_model import Frame, ShapeModel, build_frame, warp
-from .cells import BLOCK, CELL, PATCH, block_corners, cell_features, read_blocks
 from .network import Network, predict
 
 # %% ../../nbs/stages/stage.ipynb #4690ea83
@@ -147,7 +147,7 @@ def describe(levels: list[Bytes], view: View, shape: Floats) -> tuple[Floats, co
 N_SIGNALS = 3
 
 
-class Stage(NamedTuple):
+class CascadeStage(NamedTuple):
     """A view, and the network that reads it."""
 
     sees: View
@@ -187,18 +187,18 @@ def run_stages(pixels: Bytes, stages: Any, first: int, end: int, shapes: Floats)
 
 
 @kernel
-def _new_list(stage: Stage) -> Any:
+def _new_list(stage: CascadeStage) -> Any:
     stages = List()
     stages.append(stage)
     return stages
 
 
 @kernel
-def _append(stages: Any, stage: Stage) -> None:
+def _append(stages: Any, stage: CascadeStage) -> None:
     stages.append(stage)
 
 
-def stage_list(stages: Sequence[Stage]) -> Any:
+def stage_list(stages: Sequence[CascadeStage]) -> Any:
     """One or more `stages` as a compiled list, which a kernel receives without unpacking each array."""
     compiled = _new_list(stages[0])
     for stage in stages[1:]:

@@ -15,9 +15,9 @@ from numpy.random import Generator
 
 from ..core.geometry import to_points
 from ..core.metrics import nme
-from .cells import BLOCK
+from ..features.cells import BLOCK
 from .learning import Learner
-from .stage import Stage, build_view, run_stages, stage_list
+from .stage import CascadeStage, build_view, run_stages, stage_list
 from .trials import Trials, make_examples, residuals_of
 
 # %% ../../nbs/stages/training.ipynb #bfd5e122
@@ -45,7 +45,7 @@ EPOCHS = 3
 _ROUND_BYTES = 400e6
 
 # %% ../../nbs/stages/training.ipynb #34098b21
-def error_on(trials: Trials, stages: Sequence[Stage]) -> float:
+def error_on(trials: Trials, stages: Sequence[CascadeStage]) -> float:
     """The NME of `stages` on the unspoilt sources of `trials`, from their real starts."""
     sources = trials.sources
     compiled, shapes = stage_list(stages), to_points(np.array([[source.start] for source in sources]))
@@ -60,15 +60,15 @@ def train_stages(
     plans: Sequence[Plan],
     count: int,
     hidden: int,
-    report: Callable[[float, Sequence[Stage]], None],
+    report: Callable[[float, Sequence[CascadeStage]], None],
     rng: Generator,
-    earlier: Sequence[Stage] = (),
-) -> tuple[Stage, ...]:
+    earlier: Sequence[CascadeStage] = (),
+) -> tuple[CascadeStage, ...]:
     """Train a stage for each plan on about `count` examples. `report` hears each finished share of the work.
 
     If `trials` include the `held_out` faces, give the `earlier` stages that never saw them, to measure errors with.
     """
-    stages: list[Stage] = []
+    stages: list[CascadeStage] = []
     for plan in plans:
         residuals = (
             residuals_of(held_out, earlier[: len(stages)] or stages, min(600, max(100, count // 20)), rng)
@@ -87,6 +87,6 @@ def train_stages(
             learner.learn(examples, EPOCHS, (done / rounds, (done + 1) / rounds), rng)
             del examples
             if done == rounds - 1:
-                stages.append(Stage(view, learner.network()))
+                stages.append(CascadeStage(view, learner.network()))
             report(1 / (rounds * len(plans)), stages)
     return tuple(stages)

@@ -18,11 +18,11 @@ from ..core.base import Complexes, Floats
 from ..core.geometry import to_complex, to_points
 from ..core.kernel import thread_map
 from ..core.scheme import Scheme
+from ..features.cells import BLOCK
 from ..shape_model import ShapeModel, fit_similarity
-from .cells import BLOCK
 from .learning import Examples
 from .pictures import Picture, Source, mirrored, new_picture
-from .stage import Stage, View, describe_all, run_stages, stage_list
+from .stage import CascadeStage, View, describe_all, run_stages, stage_list
 
 # %% ../../nbs/stages/trials.ipynb #22337bfc
 _Result = TypeVar("_Result")
@@ -78,7 +78,7 @@ def working_radius(views: Sequence[View]) -> float:
     return max(28.0, 1.3 / min(view.step for view in views))
 
 
-def residuals_of(trials: Trials, stages: Sequence[Stage], count: int, rng: Generator) -> Complexes:
+def residuals_of(trials: Trials, stages: Sequence[CascadeStage], count: int, rng: Generator) -> Complexes:
     """`(fits, n)`: what `stages` leave undone, in radii and in each fit's own frame. The worst are left out."""
     compiled, mean = stage_list(stages), to_complex(trials.model.mean)
 
@@ -93,7 +93,7 @@ def residuals_of(trials: Trials, stages: Sequence[Stage], count: int, rng: Gener
 
 
 def make_examples(
-    trials: Trials, stages: Sequence[Stage], view: View, count: int, residuals: Complexes | None, rng: Generator
+    trials: Trials, stages: Sequence[CascadeStage], view: View, count: int, residuals: Complexes | None, rng: Generator
 ) -> Examples:
     """About `count` examples for the stage that will follow `stages` and look through `view`."""
     radius = working_radius([view, *(stage.sees for stage in stages)])
