@@ -34,5 +34,5 @@ for name, limit in {"mine.dam": 8, "cascade": 8, "bam": 12, "ram": 12, "ream": 1
     assert evaluation.summary["median_nme"] < limit
 
 dam.show(unseen[0].image, unseen[0].landmarks).figure.savefig("figure.png")
-assert "pip install" in subprocess.run("nbdev_test", stderr=subprocess.PIPE, text=True).stderr
+assert not list(Path(sys.executable).parent.glob("nbdev_test*")) and not list(package.rglob("*.nb[ic]"))
 print(f"The package works, installed in {sys.prefix}.")

@@ -32,6 +32,7 @@ from .core.faces import Dataset, deal_folds
 from .core.geometry import to_complex, to_points
 from .core.images import ImageLike
 from .core.kernel import kernel
+from .core.threads import one_blas_thread
 from .core.windows import cut_window, despeckle
 from .fitting.aligner import Aligner, Alignment, Learned
 from .fitting.calibration import Judge
@@ -105,6 +106,7 @@ _OTHER_STARTS = np.array(
 )
 
 
+@one_blas_thread
 def plausible(shape: Floats, model: ShapeModel) -> Floats:
     """The nearest plausible shape, as `(1, n, 2)` starts: the stages have learned to move those only."""
     parameters = model.project(shape)
@@ -114,6 +116,7 @@ def plausible(shape: Floats, model: ShapeModel) -> Floats:
     return model.shape(parameters)[None]
 
 
+@one_blas_thread
 def retry(
     runner: Runner, pixels: Array, starts: Floats, first: Alignment | None = None, path: bool = False
 ) -> tuple[Alignment, list[float]]:

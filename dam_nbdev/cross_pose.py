@@ -15,6 +15,7 @@ import numpy as np
 from .core.base import Floats, Ints, PathLike, require, require_array
 from .core.container import UNTRAINED, write_model
 from .core.faces import Dataset, Face
+from .core.threads import one_blas_thread
 from .pose.head import HeadModel, head_for
 from .recognition.blocks import BlockMatcher, Occlusion
 from .recognition.pls import PlsFeatures, PlsMatcher
@@ -88,6 +89,7 @@ class CrossPoseRecognizer:
             else:
                 yield PlsMatcher.learn(faces, people, members, (canonical, view), self.n_components, self.pls_features)
 
+    @one_blas_thread
     def fit(self, faces: Sequence[Face], names: Iterable[Name]) -> Self:
         """Learn from people seen in several poses, who need not be those of the gallery. Empties the gallery."""
         self._check_settings()
@@ -112,6 +114,7 @@ class CrossPoseRecognizer:
         )
         return [sight(face, head, shape_model) for face in faces]
 
+    @one_blas_thread
     def enroll(self, gallery: Sequence[Face], names: Iterable[Name]) -> Self:
         """Make these near-frontal faces the gallery, in place of any earlier one. A person may have several."""
         seen = self._sight(gallery)
@@ -120,6 +123,7 @@ class CrossPoseRecognizer:
         self.gallery, self.names = tuple(matcher.describe(seen) for matcher in self.learned.matchers), checked
         return self
 
+    @one_blas_thread
     def distances(self, probes: Sequence[Face]) -> Floats:
         """`(probes, gallery)` distances, in the order of `names`. Compare them within a row only."""
         matchers = self.learned.matchers

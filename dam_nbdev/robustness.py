@@ -21,8 +21,8 @@ from .core.display import card
 from .core.faces import Dataset, Face
 from .core.geometry import bounding_box
 from .core.images import to_bytes
-from .core.kernel import thread_map
 from .core.metrics import nme
+from .core.threads import thread_map
 from .fitting.aligner import Aligner
 
 # %% ../nbs/06_robustness.ipynb #50e8f2ae

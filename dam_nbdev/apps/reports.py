@@ -22,8 +22,8 @@ from .pages import LEGEND, comparison, facts, folded_table, gallery, page, write
 from ..core.base import Floats, PathLike, require
 from ..core.faces import Dataset, Face, deal_folds
 from ..core.geometry import bounding_box
-from ..core.kernel import thread_map
 from ..core.metrics import error_unit
+from ..core.threads import thread_map
 from ..fitting.aligner import MIN_FACES, Aligner
 from ..fitting.derived_boxes import as_at_use
 from ..fitting.evaluation import Evaluation

@@ -21,8 +21,8 @@ from ..cascade import Cascade
 from ..core.base import Floats, Ints, PathLike, require
 from ..core.display import card
 from ..core.faces import Dataset, Face
-from ..core.kernel import thread_map
 from ..core.metrics import nme
+from ..core.threads import thread_map
 from ..fitting.aligner import Aligner
 from ..formats.table import to_csv
 

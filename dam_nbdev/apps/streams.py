@@ -24,7 +24,7 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from ..core.base import InputError, require
-from ..core.kernel import n_cores
+from ..core.threads import n_cores
 
 # %% ../../nbs/apps/streams.ipynb #27226d00
 _Item = TypeVar("_Item")

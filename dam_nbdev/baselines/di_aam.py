@@ -15,7 +15,8 @@ import numpy as np
 from ..core.base import Bytes, Floats, Ints, require, require_array
 from ..core.container import UNTRAINED
 from ..core.geometry import to_complex, to_points
-from ..core.kernel import kernel, thread_map
+from ..core.kernel import kernel
+from ..core.threads import thread_map
 from ..features.haar import HaarPool, haar_pool
 from ..fitting.samples import Example, deviations, warp_samples
 from ..fitting.scoring import LearnedScore, ScoreModel

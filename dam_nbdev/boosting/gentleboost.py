@@ -14,7 +14,8 @@ from tqdm import tqdm
 
 from .linear import Contrasts, LinearModels, Loss, choose_penalty
 from ..core.base import Array, Floats, Ints
-from ..core.kernel import kernel, n_cores, thread_map
+from ..core.kernel import kernel
+from ..core.threads import n_cores, thread_map
 from ..features.pct import UNIT
 
 # %% ../../nbs/boosting/gentleboost.ipynb #56a8e3ac

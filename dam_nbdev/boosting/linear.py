@@ -12,7 +12,8 @@ import numpy as np
 from numba import float32
 
 from ..core.base import Array, Floats, Ints
-from ..core.kernel import kernel, n_cores, thread_map
+from ..core.kernel import kernel
+from ..core.threads import n_cores, thread_map
 from ..features.pct import UNIT, sigmoid
 
 # %% ../../nbs/boosting/linear.ipynb #df179460

@@ -11,6 +11,7 @@ from collections.abc import Iterable, Sequence
 from copy import copy
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from importlib import import_module
 from textwrap import shorten
 from typing import Any, Self
 
@@ -23,6 +24,7 @@ from ..core.faces import Dataset, Face
 from ..core.geometry import as_box, as_shape, bounding_box
 from ..core.images import ImageLike, as_pixels
 from ..core.scheme import Scheme
+from ..core.threads import one_blas_thread
 from .derived_boxes import as_for_training
 from .starts import Starts, learn_starts
 from ..shape_model import ShapeModel, fit_shape_model
@@ -137,9 +139,11 @@ class Aligner(ABC):
 
     def fit(self, faces: Sequence[Face]) -> Self:
         """Train on `faces`, and return the model. If training fails or is interrupted, the model stays as it was."""
-        faces = _trainable(faces)
-        draft = self.knowing(learn_basics(faces, self.n_modes))
-        learned = draft._train(as_for_training(faces, draft.starts), np.random.default_rng(self.random_state))
+        import_module("scipy.linalg")  # so that its threads are limited too
+        with one_blas_thread:
+            faces = _trainable(faces)
+            draft = self.knowing(learn_basics(faces, self.n_modes))
+            learned = draft._train(as_for_training(faces, draft.starts), np.random.default_rng(self.random_state))
         self.__dict__ = vars(draft.knowing(learned or draft.learned))
         return self
 
@@ -179,6 +183,7 @@ class Aligner(ABC):
         require(_has_extent(checked), f"{name} must have at least two distinct points.")
         return self.shape_model.complete(checked)
 
+    @one_blas_thread
     def align(self, image: ImageLike, box: Any = None, shape: Any = None, *, path: bool = False) -> Alignment:
         """Fit one object, starting from a `box`, from the landmarks `shape`, or from the whole picture."""
         pixels, starts = self._starts_for(image, box, shape)
@@ -194,6 +199,7 @@ class Aligner(ABC):
             return pixels, starts.from_picture(pixels.shape[1], pixels.shape[0])
         return pixels, starts.from_box(as_box(box))
 
+    @one_blas_thread
     def assess(self, image: ImageLike, landmarks: Any) -> Alignment:
         """Grade anyone's landmarks, unmoved. A missing point stays missing, and its error is NaN."""
         given = as_shape(landmarks)

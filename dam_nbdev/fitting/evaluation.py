@@ -15,9 +15,9 @@ import numpy as np
 from ..core.base import Floats, Ints, require
 from ..core.display import card, sketch_curve
 from ..core.faces import Dataset, Face
-from ..core.kernel import thread_map
 from ..core.metrics import point_errors
 from ..core.scheme import Scheme
+from ..core.threads import thread_map
 from .aligner import Aligner, Alignment
 from .derived_boxes import as_at_use
 

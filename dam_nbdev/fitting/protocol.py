@@ -17,7 +17,7 @@ from ..core.base import Array, Floats, require
 from ..core.display import card
 from ..core.faces import Dataset, Face
 from ..core.geometry import bounding_box
-from ..core.kernel import thread_map
+from ..core.threads import thread_map
 from ..core.windows import scale_window
 from .aligner import Aligner
 from .samples import FACE_WIDTH, deviations, width_of

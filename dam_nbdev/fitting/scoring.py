@@ -19,8 +19,8 @@ from ..core.container import UNTRAINED
 from ..core.faces import Dataset, Face, deal_folds
 from ..core.geometry import to_complex, to_points
 from ..core.images import ImageLike, as_pixels
-from ..core.kernel import thread_map
 from ..core.metrics import nme
+from ..core.threads import one_blas_thread, thread_map
 from ..core.windows import Window
 from .aligner import Aligner, Alignment, Learned
 from .calibration import Judge, error_shares, fit_judge
@@ -125,6 +125,7 @@ class ScoreModel(Aligner):
         mirrored = (Example(face.image.copy(), shape_model.project(face.landmarks)) for face in seen)
         return [example for both in zip(examples, mirrored, strict=True) for example in both]
 
+    @one_blas_thread
     def score(self, image: ImageLike, landmarks: Any) -> float:
         """The raw score of `landmarks` on `image`. Higher is better."""
         shape = self.complete(landmarks)

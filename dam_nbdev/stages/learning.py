@@ -15,7 +15,8 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from ..core.base import Array, Floats, Ints
-from ..core.kernel import kernel, n_cores
+from ..core.kernel import kernel
+from ..core.threads import n_cores
 from ..features.cells import BLOCK
 from .network import LOCAL, Network, quantise
 from .stage import STORED

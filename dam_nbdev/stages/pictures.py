@@ -19,9 +19,10 @@ from ..augment.recipe import bumps, spoil
 from ..core.base import Bytes, Complexes, Floats, Ints
 from ..core.faces import Face
 from ..core.geometry import bounding_box, to_complex, to_points
-from ..core.kernel import kernel, thread_map
+from ..core.kernel import kernel
 from ..core.metrics import error_unit
 from ..core.sampling import sample
+from ..core.threads import thread_map
 from ..core.windows import halve, scale_window
 from ..fitting.aligner import Learned
 from ..shape_model import ShapeModel, fit_similarity

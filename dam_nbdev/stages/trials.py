@@ -16,8 +16,8 @@ from numpy.random import Generator
 
 from ..core.base import Complexes, Floats
 from ..core.geometry import to_complex, to_points
-from ..core.kernel import thread_map
 from ..core.scheme import Scheme
+from ..core.threads import thread_map
 from ..features.cells import BLOCK
 from ..shape_model import ShapeModel, fit_similarity
 from .learning import Examples

@@ -16,7 +16,8 @@ import numpy as np
 from numba import uint16, uint32, uint64
 
 from ..core.base import Array, Floats, Ints, require, require_array
-from ..core.kernel import kernel, thread_map
+from ..core.kernel import kernel
+from ..core.threads import thread_map
 
 # %% ../../nbs/trees/growing.ipynb #ad858658
 REACH = 511  # values run from 0 to REACH

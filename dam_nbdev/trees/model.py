@@ -19,7 +19,7 @@ from tqdm.auto import tqdm
 from ..core.base import Bools, Bytes, Floats, Ints, require
 from ..core.container import UNTRAINED
 from ..core.faces import Dataset, Face
-from ..core.kernel import thread_map
+from ..core.threads import thread_map
 from ..features.pct import pct_taps
 from ..fitting.samples import Example, Rays, deviations, ordered_samples, warp_samples, width_of
 from ..fitting.scoring import LearnedScore, ScoreModel
