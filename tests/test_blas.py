@@ -13,7 +13,7 @@ FACE = FACES[0]
 CALLS = {
     "photo": lambda: dam.align(sample_photo()),
     "tracker": lambda: dam.Tracker().update(FACE.image),
-    "batch": lambda: list(dam.align_many([FACE.image], workers=1)),
+    "batch": lambda: list(dam.align_many([FACE.image], n_jobs=1)),
     "score model": lambda: dam.load("ram").align(FACE.image, box=FACE.box),
     "grading": lambda: dam.load().assess(FACE.image, FACE.landmarks),
     "training": lambda: dam.AAM(progress=False, n_textures=2, max_steps=1).fit(FACES),
