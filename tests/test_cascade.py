@@ -9,8 +9,8 @@ from skimage import data
 
 import dam_nbdev as dam
 from dam_nbdev.core.container import SHIPPED, read_model, restore
-from dam_nbdev.core.threads import thread_map
 from dam_nbdev.core.metrics import nme
+from dam_nbdev.core.threads import thread_map
 from dam_nbdev.stages.training import PLANS
 
 PHOTO, BOX = data.astronaut(), (178, 70, 272, 168)
