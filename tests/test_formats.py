@@ -1,77 +1,18 @@
-"""Label files: round trips, files as people save them, other programs' readers, and damaged files."""
+"""Reading label files: as people save them, of other formats, and damaged."""
 
-import json
 import os
 import random
 from pathlib import Path
 
-import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from label_files import SEEDED, SHAPE, picture, saved, table
 from numpy.testing import assert_allclose, assert_equal
-from PIL import Image
 
-from dam_nbdev import Face, InputError, load_dataset, save_dataset
-from dam_nbdev.apps.datasets import FORMATS
+from dam_nbdev import InputError, load_dataset, save_dataset
+from dam_nbdev.formats.catalogue import FORMATS
 from dam_nbdev.formats.labels import decode
-
-SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=15)
-SHAPE = np.array([[10.5, 20], [30, 40.25], [50, 5]])
-
-
-def picture(path, size=(100, 60)):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    Image.new("L", size).save(path, "PNG")
-    return path
-
-
-def saved(tmp_path, format, name="a.png"):
-    """A small dataset in `format`: the path to load, and one of its label files."""
-    shape = np.resize(SHAPE, (98 if format == "wflw" else 3, 2))
-    faces = [Face(picture(tmp_path / own), shape + at, (1, 2, 70, 50)) for at, own in enumerate([name, "b.png"])]
-    kind = FORMATS[format]
-    path = tmp_path if kind.per_face else tmp_path / f"labels{kind.suffixes[0]}"
-    save_dataset(faces, path, format)
-    return path, (tmp_path / name).with_suffix(kind.suffixes[0]) if kind.per_face else path
-
-
-def table(tmp_path, text, suffix=".csv"):
-    picture(tmp_path / "a.png")
-    (tmp_path / f"labels{suffix}").write_text(text, encoding="utf-8")
-    return load_dataset(tmp_path / f"labels{suffix}")
-
-
-@pytest.mark.parametrize("format", FORMATS)
-@SEEDED
-@given(
-    names=st.lists(st.text("aB2_ é翼,;'\"&<=#-.", min_size=1, max_size=5), min_size=1, max_size=4),
-    n_points=st.integers(1, 12),
-    seed=st.integers(0, 2**16),
-)
-def test_what_is_written_reads_back(tmp_path_factory, format, names, n_points, seed):
-    root, rng, faces = tmp_path_factory.mktemp(format), np.random.default_rng(seed), []
-    for name in names:
-        image = root / rng.choice(["one", "two"]) / (name.replace(".", "x.") + rng.choice([".png", ".JPG"]))
-        for _ in range(rng.integers(1, 3)):
-            shape = rng.uniform(0, 59, (98 if format == "wflw" else n_points, 2))
-            shape[1:][rng.random(len(shape) - 1) < 0.2] = np.nan
-            box = np.r_[rng.uniform(-5, 20, 2), rng.uniform(25, 70, 2)]
-            if format == "imglab":
-                shape, box = shape.round(), box.round()
-            keep_box = format == "wflw" or (format != "tps" and rng.random() < 0.7)
-            faces.append(Face(picture(image), shape, box if keep_box else None))
-    save_dataset(faces, root / "out" / "labels", format)
-
-    def contents(faces):
-        rows = [(face.name, *np.nan_to_num(face.landmarks, nan=-99).ravel(), *(face.box or [0] * 4)) for face in faces]
-        return sorted((name, *np.round(numbers, 5)) for name, *numbers in rows)
-
-    back = load_dataset(root / "out" / "labels")
-    for got, expected in zip(contents(back), contents(faces), strict=True):
-        assert got[0] == expected[0]
-        assert_allclose(got[1:], expected[1:], atol=2e-5)
-    assert len({face.path for face in back}) == len({face.path for face in faces})
 
 
 @settings(SEEDED, max_examples=150)
@@ -140,7 +81,12 @@ def test_thousands_separators_that_leave_no_doubt(tmp_path, cell):
         (".tps", "LM=1\n1 2\n", "names no image"),
         (".xml", "<!DOCTYPE d [<!ENTITY a 'b'>]><dataset><images/>&a;</dataset>", "entities"),
         (".xml", "<dataset><images parts='99999999'/></dataset>", "limit of 2,000"),
-        (".json", "[" * 100_000, "not laid out"),
+        (".json", '{"file_name":' + "[" * 100_000, "not laid out"),
+        (".txt", "Dear Sir", "not a label file"),
+        (".json", '{"name": "x"}', "not a label file"),
+        (".csv", "image,x0,y0,x1,y1,x_min,y_min,x_max,y_max\na.png,9,8,7,6,.1,.1,.9,.9", "fractions from 0 to 1"),
+        (".csv", "image,x0,y0,x1,y1\na.png,,,,", "holds no landmarks. Unlabelled: a.png"),
+        (".tps", "LM=1\n1 2\nIMAGE=a.png\nLM=1\n1 2\nID=a", "line 4: it names no image"),
         (".doc", "Dear Sir", "not a label file"),
     ],
     ids=lambda value: value[:30],
@@ -150,88 +96,105 @@ def test_errors_name_the_cause(tmp_path, suffix, text, message):
         table(tmp_path, text, suffix)
 
 
+FOREIGN = [
+    ("YOLO", ".txt", "0 0.5 0.5 0.2 0.3" + " 0.41 0.42 2" * 68),
+    ("YOLO", ".txt", "0 0.5 0.5 0.2 0.3\n1 0.4 0.5 0.2 0.3\n"),
+    ("labelme", ".json", '{"version": "5.4", "flags": {}, "shapes": [{"points": [[1, 2]]}], "imagePath": "a.png"}'),
+    ("CVAT XML", ".xml", "<annotations><image name='a.png'><points points='1,2;3,4'/></image></annotations>"),
+    ("Pascal VOC", ".xml", "<annotation><filename>a.png</filename></annotation>"),
+    ("VIA", ".json", '{"a.png1": {"filename": "a.png", "regions": [{"shape_attributes": {"cx": 1, "cy": 2}}]}}'),
+    ("VIA", ".csv", 'filename,region_id,region_shape_attributes\na.png,0,"{""x"":1,""y"":2}"'),
+    ("Label Studio", ".json", '[{"annotations": [{"result": [{"from_name": "kp", "value": {"x": 1, "y": 2}}]}]}]'),
+    ("COCO results", ".json", '[{"image_id": 1, "keypoints": [1, 2, 2], "score": 0.5}]'),
+    ("SLEAP", ".slp", "\x89HDF\r\n\x1a\n"),
+    ("Excel", ".xlsx", "PK\x03\x04\x14\x00xl/workbook.xml"),
+    ("Excel", ".csv", "\xd0\xcf\x11\xe0\xa1\xb1"),
+    ("NTS", ".nts", '" wings\n1 2L 4 0 DIM=2\na b\n1 2 3 4\n5 6 7 8\n'),
+    ("Morphologika", ".txt", "[individuals]\n2\n[landmarks]\n3\n[dimensions]\n2\n"),
+    ("3D Slicer", ".fcsv", "# Markups fiducial file version = 4.11\n# columns = id,x,y,z,ow\n1,2,3,4,0\n"),
+]
+
+
+@pytest.mark.parametrize("name, suffix, content", FOREIGN, ids=[f"{name}{suffix}" for name, suffix, _ in FOREIGN])
+def test_a_foreign_format_is_told_by_name(tmp_path, name, suffix, content):
+    file = picture(tmp_path / "a.png").with_suffix(suffix)
+    file.write_bytes(content.encode("latin-1"))
+    for arguments in ([file], [tmp_path], [file, "wflw"]):
+        with pytest.raises(InputError, match=f"a{suffix} cannot be read: it is [^.]*{name}"):
+            load_dataset(*arguments)
+
+
+@pytest.mark.parametrize(
+    "titles, cells",
+    [
+        ("bbox_x,bbox_y,bbox_w,bbox_h", "5,6,60,40"),
+        ("Box X,Box Y,Box Width,Box Height", "5,6,60,40"),
+        ("x,y,w,h", "5,6,60,40"),
+        ("bbox_x1,bbox_y1,bbox_x2,bbox_y2", "5,6,65,46"),
+        ("face_xmin,face_ymin,face_xmax,face_ymax", "5,6,65,46"),
+        ("left,top,right,bottom", "5,6,65,46"),
+    ],
+)
+def test_a_box_beside_the_points_is_no_point(tmp_path, titles, cells):
+    (face,) = table(tmp_path, f"image,{titles},x1,y1,x2,y2,x3,y3\na.png,{cells},10.5,20,30,40.25,50,5")
+    assert (face.landmarks.tolist(), face.box) == (SHAPE.tolist(), (5, 6, 65, 46))
+
+
+@pytest.mark.parametrize("path", ["labeled-data,day,a.png", "labeled-data/day/a.png", r"labeled-data\day\a.png"])
+@pytest.mark.parametrize(
+    "pictures, labels", [("labeled-data/day", "labeled-data/day"), ("labeled-data/day", ""), ("", "")]
+)
+def test_deeplabcut_animals_are_separate_objects(tmp_path, path, pictures, labels):
+    frame, gap = picture(tmp_path / pictures / "a.png"), "," * path.count(",")
+    (tmp_path / labels / "CollectedData.csv").write_text(
+        f"scorer{gap}{',me' * 12}\nindividuals{gap}{',one' * 4}{',two' * 4}{',absent' * 4}\n"
+        f"bodyparts{gap}{',nose,nose,tail,tail' * 3}\ncoords{gap}{',x,y' * 6}\n{path},1,2,3,4,5,6,7,8,,,,\n"
+    )
+    animals = load_dataset(tmp_path)
+    assert animals.landmarks.tolist() == [[[1, 2], [3, 4]], [[5, 6], [7, 8]]] and animals.scheme.names == (
+        "nose",
+        "tail",
+    )
+    assert [(animal.path.resolve(), animal.extras["individual"]) for animal in animals] == [
+        (frame, "one"),
+        (frame, "two"),
+    ]
+
+
+@pytest.mark.parametrize(
+    "suffix, text",
+    [
+        (".tps", "LM=0\nIMAGE=b.png\nLM=2\n10 50\n50 10\nIMAGE=a.png\nLM=0\nIMAGE=gone.png"),
+        (".tps", "LM=2\n0 0\n0 0\nSCALE=0\nID=b.png\nLM=2\n10 50\n50 10\nID=a.png\nLM=2\nNA NA\nNA NA\nID=gone.png"),
+        (".csv", "image,x0,y0,x1,y1\nb.png,0,0,0,0\na.png,10,10,50,50\ngone.png"),
+    ],
+)
+def test_unlabelled_specimens_are_named_and_keep_their_places(tmp_path, caplog, suffix, text):
+    picture(tmp_path / "b.png")
+    faces = table(tmp_path, text, suffix)
+    assert faces.landmarks.tolist() == [[[10, 10], [50, 50]]] and "Unlabelled" in caplog.text
+    assert "b.png, gone.png" in caplog.text and "a.png" not in caplog.text
+    save_dataset(faces, tmp_path / "again.tps")
+    lines = (tmp_path / "again.tps").read_text().splitlines()
+    assert [line for line in lines if "IMAGE" in line] == ["IMAGE=b.png", "IMAGE=a.png", "IMAGE=gone.png"]
+    assert lines[:3] == ["LM=2", "-1 -1", "-1 -1"] and "SCALE=0.0" not in lines
+
+
+def test_points_of_other_names_or_curves_are_not_mixed(tmp_path):
+    split = "LM=0\nCURVES=2\nPOINTS={}\n{}POINTS={}\n{}IMAGE=a.png\n".format
+    with pytest.raises(InputError, match=r"has curves of \[2, 1\] points, and most have curves of \[1, 2\]"):
+        table(tmp_path, split(1, "1 2\n", 2, "3 4\n" * 2) * 2 + split(2, "1 2\n" * 2, 1, "3 4\n"), ".tps")
+    for name, titles in (("a", "eye_x,eye_y,fin_x,fin_y"), ("b", "tip_x,tip_y,base_x,base_y")):
+        picture(tmp_path / f"{name}.png").with_suffix(".csv").write_text(f"image,{titles}\n{name}.png,1,2,3,4")
+    with pytest.raises(InputError, match="b.png has the points tip, base, and most have the points eye, fin"):
+        load_dataset(tmp_path, "csv")
+
+
 def test_bad_faces_are_named_when_skipped(tmp_path, caplog):
     path, _ = saved(tmp_path, "tps")
     (tmp_path / "a.png").unlink()
     assert [face.name for face in load_dataset(path, skip_bad=True)] == ["b.png"]
     assert "a.png" in caplog.text
-
-
-@pytest.mark.parametrize("format", FORMATS)
-def test_a_face_without_landmarks_never_reads_back_as_points(tmp_path, format, caplog):
-    shape = np.resize(SHAPE, (98, 2))
-    faces = [Face(picture(tmp_path / "a.png"), shape), Face(picture(tmp_path / "blank.png"), shape * np.nan)]
-    save_dataset([face.replace(extras={"confidence": 0.25}) for face in faces], tmp_path / "labels", format)
-    caplog.clear()
-    (back,) = load_dataset(tmp_path / "labels")
-    assert back.name == "a.png" and ("blank" in caplog.text) == FORMATS[format].holds_unlabelled
-    if format in ("csv", "tsv", "coco", "tps"):
-        assert float(back.extras["confidence"]) == 0.25
-
-
-def test_no_earlier_face_stays_beside_a_picture(tmp_path):
-    faces = [Face(picture(tmp_path / "a.png"), SHAPE + at, (1, 2, 70, 50 + at)) for at in range(2)]
-    save_dataset(faces, tmp_path, "pts")
-    with pytest.raises(InputError, match="would be replaced"):
-        save_dataset(faces[:1], tmp_path, "pts")
-    save_dataset(faces[1:], tmp_path, "pts", overwrite=True)
-    assert_equal(load_dataset(tmp_path).landmarks, [SHAPE + 1])
-
-
-def test_pictures_in_another_folder(tmp_path):
-    path, _ = saved(tmp_path / "photos", "coco")
-    moved = path.rename(tmp_path / "labels.json")
-    with pytest.raises(InputError, match="--images"):
-        load_dataset(moved)
-    assert len(load_dataset(moved, images=tmp_path / "photos")) == 2
-
-
-def test_two_label_files_of_the_same_pictures_are_ambiguous(tmp_path):
-    saved(tmp_path, "tps"), saved(tmp_path, "csv")
-    with pytest.raises(InputError, match="Both .*labels.csv and .*labels.tps"):
-        load_dataset(tmp_path)
-    assert len(load_dataset(tmp_path, "tps")) == 2
-
-
-def test_pixels_load_on_demand(tmp_path):
-    faces = load_dataset(saved(tmp_path, "pts")[0])
-    Image.new("L", (100, 60), 7).save(tmp_path / "a.png")
-    assert faces[0].image.max() == 7
-
-
-def test_tps_measures_from_the_bottom_of_the_upright_picture(tmp_path):
-    exif = Image.Exif()
-    exif[0x0112] = 6
-    Image.new("L", (100, 60)).save(tmp_path / "turned.jpg", exif=exif)
-    (face,) = table(tmp_path, "LM=1\n5 10\nIMAGE=turned.jpg\nSCALE=\n", ".tps")
-    assert face.landmarks.tolist() == [[5, 90]] and face.extras == {}
-
-
-def test_labels_in_the_way_stop_everything(tmp_path):
-    faces = load_dataset(saved(tmp_path, "pts")[0])
-    (tmp_path / "a.pts").unlink()
-    moved = [face.replace(landmarks=face.landmarks + 1) for face in faces]
-    with pytest.raises(InputError, match="b.pts would be replaced"):
-        save_dataset(moved, tmp_path, "pts")
-    assert not (tmp_path / "a.pts").exists()
-    save_dataset(moved, tmp_path, "pts", overwrite=True)
-    assert_equal(load_dataset(tmp_path).landmarks, faces.landmarks + 1)
-
-
-def test_a_failed_write_keeps_the_old_file(tmp_path):
-    path, _ = saved(tmp_path, "csv")
-    before = path.read_bytes()
-    with pytest.raises(InputError, match="holds 98 points"):
-        save_dataset(load_dataset(path), path, "wflw")
-    assert path.read_bytes() == before
-
-
-def test_no_cell_is_a_formula(tmp_path):
-    face = Face(picture(tmp_path / "=1+1.png"), SHAPE, extras={"@note": "=A1", "offset": -3})
-    save_dataset([face], tmp_path / "labels.csv")
-    header, row = (tmp_path / "labels.csv").read_text().splitlines()
-    assert header.endswith(",'@note,offset") and row == "./=1+1.png,10.5,20,30,40.25,50,5,'=A1,-3"
-    assert load_dataset(tmp_path)[0].extras == {"@note": "=A1", "offset": "-3"}
 
 
 @pytest.mark.parametrize("format", FORMATS)
@@ -270,41 +233,6 @@ def test_damaged_files_are_read_or_refused(tmp_path, format):
     assert refused
 
 
-def test_dlib_agrees_on_imglab(tmp_path):
-    datasets = pytest.importorskip("dlib").image_dataset_metadata
-    shape = np.arange(24.0).reshape(12, 2)
-    shape[3] = np.nan
-    faces = [Face(picture(tmp_path / "aile é.png"), shape, (1, 2, 70, 50)), Face(picture(tmp_path / "b.png"), shape)]
-    save_dataset(faces, tmp_path / "ours.xml")
-    theirs = datasets.load_image_dataset_metadata(str(tmp_path / "ours.xml"))
-    (box,) = theirs.images[0].boxes
-    assert theirs.images[0].filename == "aile é.png"
-    assert (box.rect.left(), box.rect.top(), box.rect.right(), box.rect.bottom()) == (1, 2, 70, 50)
-    assert_equal([(point.x, point.y) for _, point in box.parts.items()], np.delete(shape, 3, axis=0))
-
-    datasets.save_image_dataset_metadata(theirs, str(tmp_path / "theirs.xml"))
-    back = load_dataset(tmp_path / "theirs.xml")[0]
-    assert back.box == (1, 2, 70, 50)
-    assert_equal(back.landmarks, np.delete(shape, 3, axis=0))
-
-
-def test_pycocotools_agrees_on_coco(tmp_path):
-    coco, cocoeval = pytest.importorskip("pycocotools.coco"), pytest.importorskip("pycocotools.cocoeval")
-    shape = np.vstack([SHAPE, [np.nan, np.nan]])
-    save_dataset(
-        [Face(picture(tmp_path / "a.png"), shape, (1, 2, 70, 50), extras={"confidence": 0.9})], tmp_path / "a.json"
-    )
-    truth = coco.COCO(tmp_path / "a.json")
-    (annotation,) = truth.loadAnns(truth.getAnnIds())
-    assert annotation["keypoints"] == [10.5, 20, 2, 30, 40.25, 2, 50, 5, 2, 0, 0, 0]
-    assert annotation["bbox"] == [1, 2, 69, 48] and truth.imgs[annotation["image_id"]]["height"] == 60
-    results = truth.loadRes(json.loads((tmp_path / "a.json").read_text())["annotations"])
-    scoring = cocoeval.COCOeval(truth, results, "keypoints")
-    scoring.params.kpt_oks_sigmas = np.full(4, 0.01)
-    scoring.evaluate(), scoring.accumulate(), scoring.summarize()
-    assert scoring.stats[0] == pytest.approx(1)
-
-
 @pytest.mark.skipif("DAM_DATA" not in os.environ, reason="needs the real data")
 @pytest.mark.parametrize(
     "name, shape, first_point",
@@ -314,6 +242,7 @@ def test_pycocotools_agrees_on_coco(tmp_path):
         ("muct", (3025, 76, 2), (100.25, 173.75)),
         ("wings", (58, 12, 2), (290, 480 - 108)),
         ("scenes/testing_with_face_landmarks.xml", (25, 68, 2), (277, 194)),
+        ("mouse", (116, 4, 2), (21.521, 265.428)),
     ],
 )
 def test_real_files(tmp_path, name, shape, first_point):

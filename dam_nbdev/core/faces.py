@@ -87,12 +87,14 @@ class Face:
 class Dataset(Sequence[Face]):
     """Objects with the same points. Index it by a number, a slice, a list of numbers or a mask.
 
-    A `scheme` takes the place of whatever the faces state.
+    A `scheme` takes the place of whatever the faces state. `unlabelled` has the objects of a label file that have no
+    landmarks, under their positions in the file. They are not among the faces, but `save_dataset` writes them again.
     """
 
     def __init__(self, faces: Iterable[Face], scheme: Scheme | None = None) -> None:
         require(not isinstance(faces, str | os.PathLike), f"Expected faces, not a path: use load_dataset({faces!r}).")
         self._faces = tuple(faces)
+        self.unlabelled: dict[int, Face] = {}
         require(all(isinstance(face, Face) for face in self._faces), "A dataset holds Face objects only.")
         if scheme is not None:
             self._faces = tuple(face.replace(scheme=scheme) for face in self._faces)

@@ -13,11 +13,11 @@ from .labels import Format, Label, naming, numbered_lines, to_count, to_lines, t
 
 # %% ../../nbs/formats/pts.ipynb #a4d9550f
 def read_pts(text: str) -> Iterator[Label]:
-    """The one face of a `.pts` file."""
+    """The one object of a `.pts` file."""
     header, opening, rest = text.partition("{")
     body, closing, after = rest.partition("}")
     require(opening and closing, "a .pts file holds its points between { and }, and this one lacks a brace.")
-    require("{" not in after, "it holds a second face. Give each face a file: photo.pts, photo_2.pts.")
+    require("{" not in after, "it holds a second shape. Give each a file: photo.pts, photo_2.pts.")
     points = to_rows(numbered_lines("\n" * header.count("\n") + body))
     for number, line in numbered_lines(header):
         key, _, value = line.partition(":")
@@ -28,7 +28,7 @@ def read_pts(text: str) -> Iterator[Label]:
 
 
 def write_pts(labels: Sequence[Label]) -> str:
-    """The `.pts` file of one face."""
+    """The `.pts` file of one object."""
     (label,) = labels
     return "\n".join(["version: 1", f"n_points: {len(label.points)}", "{", *to_lines(label.points + 1), "}", ""])
 

@@ -9,6 +9,7 @@ __all__ = ['Entry', 'TPS', 'read_tps', 'write_tps']
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import PurePosixPath
+from typing import Any
 
 import numpy as np
 
@@ -18,7 +19,9 @@ from dam_nbdev.formats.labels import (
     Label,
     Size,
     naming,
+    number_in,
     numbered_lines,
+    stated_scheme,
     to_count,
     to_lines,
     to_numbers,
@@ -56,53 +59,93 @@ def _points_below(entry: Entry) -> Floats:
     return points
 
 # %% ../../nbs/formats/tps.ipynb #3f394316
+_CONFIDENCE = re.compile(r"(?:(?P<comment>.*); )?confidence (?P<confidence>\d+(\.\d*)?(e-\d+)?)")
+
+
+def _extras(key: str, value: str) -> dict[str, Any]:
+    if key == "scale":
+        scale = float(to_numbers([value])[0])
+        return {key: scale} if number_in(scale) else {}
+    if key == "comment" and (noted := _CONFIDENCE.fullmatch(value)):
+        return {"confidence": float(noted["confidence"])} | ({key: noted["comment"]} if noted["comment"] else {})
+    return {key: value}
+
+
+def _specimen(first: Entry, *entries: Entry) -> Label:
+    label = Label("", _points_below(first), place=f"line {first[0]}")
+    curves, block = [], "curves"
+    for entry in entries:
+        number, key, value, _ = entry
+        if key in ("curves", "outlines"):
+            block = key
+        elif key == "points" and block == "curves":
+            start = len(label.points)
+            label.points = np.concatenate([label.points, _points_below(entry)])
+            curves.append(tuple(range(start, len(label.points))))
+        elif key == "points":
+            label.extras.setdefault("outlines", []).append(np.nan_to_num(_points_below(entry), nan=-1).tolist())
+        elif key == "image":
+            require(not label.image, f"line {number}: a second IMAGE= for one specimen. Is an LM= line lost?")
+            label.image = value.strip('"')
+        else:
+            with naming(f"line {number}"):
+                label.extras |= _extras(key, value)
+    if curves:
+        label.scheme = stated_scheme(len(label.points), curves=tuple(curves))
+    return label
+
+
 def read_tps(text: str) -> Iterator[Label]:
     """The specimens of a TPS file, with y still pointing up."""
-    for first, *entries in _specimens(text):
-        label, curves, in_curves = Label("", _points_below(first), place=f"line {first[0]}"), [], True
-        for entry in entries:
-            number, key, value, lines = entry
-            if key in ("curves", "outlines"):
-                in_curves = key == "curves"
-            elif key == "points" and in_curves:
-                curves.append(_points_below(entry))
-            elif key == "image":
-                require(not label.image, f"line {number}: a second IMAGE= for one specimen. Is an LM= line lost?")
-                label.image = value.strip('"')
-            elif key == "scale" and value:
-                with naming(f"line {number}"):
-                    label.extras["scale"] = float(to_numbers([value])[0])
-            elif key in ("id", "comment", "variables"):
-                label.extras[key] = value
-        if noted := re.fullmatch(r"(?:(.*); )?confidence (\d[\d.]*(?:e-\d+)?)", label.extras.get("comment", "")):
-            del label.extras["comment"]
-            label.extras |= {"confidence": float(noted[2])} | ({"comment": noted[1]} if noted[1] else {})
-        if curves:
-            label.points = np.concatenate([label.points, *curves])
-            label.extras["curves"] = [len(curve) for curve in curves]
-        label.image = label.image or label.extras.get("id", "")  # geomorph writes no IMAGE=
-        yield label
+    labels = [_specimen(*entries) for entries in _specimens(text)]
+    if not any(label.image for label in labels):  # geomorph names the picture in ID=; tpsDig only counts there
+        for label in labels:
+            label.image = label.extras.get("id", "")
+    yield from labels
+
+# %% ../../nbs/formats/tps.ipynb #10b77373
+def _blocks(key: str, runs: Sequence[Floats]) -> list[str]:
+    lines = [line for run in runs for line in (f"POINTS={len(run)}", *to_lines(run, missing="-1"))]
+    return [f"{key}={len(runs)}", *lines] if runs else []
+
+
+def _point_lines(label: Label) -> list[str]:
+    curves = label.scheme.curves if label.scheme else ()
+    on_curves = [point for curve in curves for point in curve]
+    n_fixed = len(label.points) - len(on_curves)
+    if on_curves != [*range(n_fixed, len(label.points))]:  # the format has curves only after the landmarks
+        n_fixed, curves = len(label.points), ()
+    try:
+        outlines = [np.array(outline, float).reshape(-1, 2) for outline in label.extras.get("outlines", [])]
+    except (TypeError, ValueError):
+        outlines = []
+    return [
+        f"LM={n_fixed}",
+        *to_lines(label.points[:n_fixed], missing="-1"),
+        *_blocks("CURVES", [label.points[list(curve)] for curve in curves]),
+        *_blocks("OUTLINES", outlines),
+    ]
+
+
+def _key_lines(label: Label) -> list[str]:
+    own_id, comment, confidence = label.fact("id"), label.fact("comment"), number_in(label.fact("confidence"))
+    if confidence is not None:
+        comment = f"confidence {confidence}" if comment is None else f"{comment}; confidence {confidence}"
+    values = {
+        "IMAGE": label.image,
+        "ID": PurePosixPath(label.image).stem if own_id is None else own_id,
+        "SCALE": number_in(label.fact("scale")),
+        "COMMENT": comment,
+        "VARIABLES": label.fact("variables"),
+    }
+    texts = {key: " ".join(str(value).splitlines()) for key, value in values.items() if value is not None}
+    keys = sorted(texts, key=lambda key: sum(other in texts[key] for other in texts if other != key))
+    return [f"{key}={texts[key]}" for key in keys]
 
 
 def write_tps(labels: Sequence[Label]) -> str:
     """The TPS file of `labels`, whose y points up. A specimen without an ID gets its picture's stem."""
-    lines = []
-    for label in labels:
-        points, curves = to_lines(label.points, missing="-1"), label.extras.get("curves")
-        curves = curves if isinstance(curves, list) and sum(curves) <= len(points) else []
-        at = len(points) - sum(curves)
-        lines += [f"LM={at}", *points[:at], *([f"CURVES={len(curves)}"] if curves else [])]
-        for length in curves:
-            lines += [f"POINTS={length}", *points[at : at + length]]
-            at += length
-        lines.append(f"IMAGE={label.image}")
-        extras = {"id": PurePosixPath(label.image).stem} | label.extras
-        if "confidence" in extras:
-            extras["comment"] = "; ".join(filter(None, [extras.get("comment"), f"confidence {extras['confidence']}"]))
-        for key in ("id", "scale", "comment", "variables"):
-            if key in extras:
-                lines.append(f"{key.upper()}={' '.join(str(extras[key]).splitlines())}")
-    return "\n".join([*lines, ""])
+    return "".join("\n".join([*_point_lines(label), *_key_lines(label), ""]) for label in labels)
 
 # %% ../../nbs/formats/tps.ipynb #337bdaad
 def _flip(points: Floats, size: Size) -> Floats:

@@ -11,7 +11,17 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from ..core.base import require
-from .labels import Format, Label, box_around, naming, numbered_lines, to_count, to_numbers, to_words
+from dam_nbdev.formats.labels import (
+    Format,
+    Label,
+    box_around,
+    naming,
+    number_in,
+    numbered_lines,
+    to_count,
+    to_numbers,
+    to_words,
+)
 
 # %% ../../nbs/formats/wflw.ipynb #682d586f
 N_POINTS = 98
@@ -26,7 +36,10 @@ def read_wflw(text: str) -> Iterator[Label]:
             require(len(fields) == 207, f"{fields[-1][:80]} has {len(fields)} fields, and a WFLW line has 207.")
             numbers = to_numbers(fields[:200])
             extras = dict(zip(ATTRIBUTES, map(to_count, fields[200:206]), strict=True))
-        yield Label(fields[206], numbers[:196].reshape(-1, 2), numbers[196:].tolist(), extras, f"line {number}")
+        label = Label(fields[206], numbers[:196].reshape(-1, 2), numbers[196:].tolist(), extras, f"line {number}")
+        if numbers[196] in label.points[:, 0] and np.allclose(numbers[196:], box_around(label), rtol=0):
+            label.box = None
+        yield label
 
 
 def write_wflw(labels: Sequence[Label]) -> str:
@@ -34,10 +47,10 @@ def write_wflw(labels: Sequence[Label]) -> str:
     lines = []
     for label in labels:
         require(len(label.points) == N_POINTS, f"a WFLW list holds 98 points, not {len(label.points)}. Try .csv.")
-        flags = [str(int(str(label.extras.get(name)) in ("1", "True"))) for name in ATTRIBUTES]
+        flags = [str(int(number_in(label.fact(name)) == 1)) for name in ATTRIBUTES]
         numbers = to_words(np.append(label.points, label.box or box_around(label)))
         lines.append(" ".join([*numbers, *flags, label.image]) + "\n")
     return "".join(lines)
 
 
-WFLW = Format("wflw", (".txt",), r"(?m)^[ \t]*(?:(?:[-+\d.,e]++|nan)[ \t]++){200}", read_wflw, write_wflw)
+WFLW = Format("wflw", (".txt",), r"(?m)^[ \t]*(?:(?:[-+\d.,e]++|nan)[ \t]++){200}.*[a-df-z]", read_wflw, write_wflw)

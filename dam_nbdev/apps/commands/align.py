@@ -10,7 +10,7 @@ import hashlib
 import json
 import os
 import sys
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Container, Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
@@ -74,23 +74,12 @@ def _picture_writer(photos: list[Path], *targets: Path | None) -> PictureWriter 
     return PictureWriter(Path(root), Path.cwd(), overlay, crops, frontal)
 
 # %% ../../../nbs/apps/commands/align.ipynb #2d8d5ede
-def _read_boxes(table: Path) -> dict[Path, list[Box]]:
-    from dam_nbdev.formats.labels import PictureFinder, decode, naming
-    from dam_nbdev.formats.table import read_table
-
-    boxes, finder = defaultdict(list), PictureFinder()
-    with naming(table):
-        for row in read_table(decode(table.read_bytes())):
-            picture = finder.find(row.image, table.parent) or table.parent / row.image
-            boxes[picture.resolve()].append(as_box(row.box, f"{row.place}: the box"))
-    require(boxes, f"{table} holds no box. Its columns are image, x_min, y_min, x_max and y_max.")
-    return dict(boxes)
-
-
 def _box_source(box: list[str] | None, table: Path | None) -> Callable[[Path | int], list[Box] | None] | None:
     require(not (box and table), "Give --box or --boxes, not both.")
     if table:
-        by_picture = _read_boxes(table)
+        from dam_nbdev.formats.boxes import read_boxes
+
+        by_picture = {picture.resolve(): boxes for picture, boxes in read_boxes(table).items()}
         return lambda image: by_picture.get(Path(str(image)).resolve())
     given = [as_box(text.replace(",", " ").split(), "--box") for text in box or ()]
     return (lambda image: given) if given else None

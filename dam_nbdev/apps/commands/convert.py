@@ -13,6 +13,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from .options import Images, InputFormat, Labels, Overwrite, SkipBad, check_output
+from ...core.base import require
 
 # %% ../../../nbs/apps/commands/convert.ipynb #0a8be8ac
 def convert(
@@ -32,16 +33,20 @@ def convert(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a dataset's labels in another format."""
-    from dam_nbdev.apps.datasets import format_for, load_dataset, save_dataset
+    from dam_nbdev.formats.boxes import BOXES_FILE
+    from dam_nbdev.formats.catalogue import format_for, label_files
+    from dam_nbdev.formats.loading import load_dataset
+    from dam_nbdev.formats.saving import save_dataset
 
-    kind = format_for(output, format)
+    kind, inputs = format_for(output, format), [*label_files(dataset, input_format)]
+    require(output.resolve() not in map(Path.resolve, inputs), f"{output} is the input. Write to another file.")
     if not (kind.per_face and output.is_dir()):
         check_output(output, overwrite)
     faces = load_dataset(dataset, input_format, images=images, skip_bad=skip_bad)
-    save_dataset(faces, output, kind.name, overwrite=overwrite)
-    log = logging.getLogger("dam_nbdev")
-    log.info("Wrote %s faces of %d points to %s, as %s.", f"{len(faces):,}", faces.n_points, output, kind.name)
-    if kind.name == "tps" and any(face.box for face in faces):
-        log.warning("TPS holds no boxes, so those are left out.")
-    if kind.name == "imglab" and any((face.landmarks % 1 > 0).any() for face in faces):
-        log.warning("dlib reads only whole pixels, so the points are rounded.")
+    folders = {file.parent for file in inputs} | {face.path.parent for face in faces if face.path}
+    inputs += [folder / BOXES_FILE for folder in folders]
+    save_dataset(faces, output, kind.name, overwrite=overwrite, protect=inputs)
+    objects = f"{len(faces):,} {faces.scheme.noun if len(faces) == 1 else faces.scheme.plural}"
+    logging.getLogger("dam_nbdev").info(
+        "Wrote %s of %d points to %s, as %s.", objects, faces.n_points, output, kind.name
+    )
