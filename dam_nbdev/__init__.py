@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from dam_nbdev.apps.datasets import save_dataset as save_dataset
     from dam_nbdev.apps.models import load as load
     from dam_nbdev.apps.photos import align as align
+    from dam_nbdev.apps.photos import face_detector as face_detector
     from dam_nbdev.apps.plots import show as show
     from dam_nbdev.apps.reports import cross_validate as cross_validate
     from dam_nbdev.apps.reports import write_report as write_report
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from dam_nbdev.core.faces import Face as Face
     from dam_nbdev.core.scheme import Scheme as Scheme
     from dam_nbdev.cross_pose import CrossPoseRecognizer as CrossPoseRecognizer
+    from dam_nbdev.detection.detector import Detector as Detector
     from dam_nbdev.fitting.aligner import Aligner as Aligner
     from dam_nbdev.fitting.aligner import Alignment as Alignment
     from dam_nbdev.fitting.evaluation import Evaluation as Evaluation
@@ -53,7 +55,7 @@ _NAMES = {
     "apps.batches": ["align_many"],
     "apps.datasets": ["load_dataset", "save_dataset"],
     "apps.models": ["load"],
-    "apps.photos": ["align"],
+    "apps.photos": ["align", "face_detector"],
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
     "apps.review": ["Review", "review"],
@@ -68,6 +70,7 @@ _NAMES = {
     "core.faces": ["Dataset", "Face"],
     "core.scheme": ["Scheme"],
     "cross_pose": ["CrossPoseRecognizer"],
+    "detection.detector": ["Detector"],
     "fitting.aligner": ["Aligner", "Alignment"],
     "fitting.evaluation": ["Evaluation", "evaluate"],
     "fitting.protocol": ["Protocol"],

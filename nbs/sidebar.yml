@@ -38,8 +38,12 @@ website:
             contents: boosting/*
           - section: Trees
             contents: trees/*
+          - section: Networks
+            contents: networks/*
           - section: The cascade's stages
             contents: stages/*
+          - section: Detection
+            contents: detection/*
           - section: Baselines
             contents: baselines/*
           - section: Pose

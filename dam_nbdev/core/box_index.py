@@ -12,6 +12,7 @@ from itertools import product
 from typing import Generic, TypeVar
 
 from .base import Box
+from .geometry import box_overlap
 
 # %% ../../nbs/core/box_index.ipynb #884e73fd
 _Item = TypeVar("_Item")
@@ -51,3 +52,8 @@ class BoxIndex(Generic[_Item]):
             for cell in cells:
                 found += grid.get(cell, ())
         return found
+
+    def overlapping(self, box: Box, least: float) -> list[tuple[float, _Item]]:
+        """The items whose boxes overlap `box` by more than `least`, each after its `box_overlap`."""
+        overlaps = [(box_overlap(box, other), item) for other, item in self.candidates(box)]
+        return [(overlap, item) for overlap, item in overlaps if overlap > least]
