@@ -22,6 +22,7 @@ from .photos import PhotoAligner, photo_aligner
 from .streams import on_cluster, on_processes, on_threads
 from ..core.base import Array, InputError, PathLike, require
 from ..core.images import IMAGE_SUFFIXES, ImageLike, as_pixels
+from ..detection.detector import DetectorLike
 from ..fitting.aligner import Aligner, Alignment
 
 # %% ../../nbs/apps/batches.ipynb #baf3f77a
@@ -101,13 +102,16 @@ def _on_this_machine(worker: _Worker, tasks: Iterator[Any], n_jobs: int | None) 
         yield outcome
         ahead = list(islice(tasks, _FEW if isinstance(first[1], Path) else 1))
         if ahead:
-            yield from (on_processes if len(ahead) == _FEW else on_threads)(worker, chain(ahead, tasks), n_jobs)
+            portable = worker.aligner.own_detector is None  # another library's detector may not survive a fork
+            on_cores = on_processes if portable and len(ahead) == _FEW else on_threads
+            yield from on_cores(worker, chain(ahead, tasks), n_jobs)
 
 
 def align_many(
     images: ImageLike | Iterable[ImageLike],
     model: Aligner | PathLike | None = None,
     *,
+    detector: DetectorLike | None = None,
     boxes: Callable[[Path | int], Any] | None = None,
     n_jobs: int | None = None,
     scheduler: Any = None,
@@ -118,9 +122,9 @@ def align_many(
 
     `scheduler` is a Dask scheduler's address, or a `Client`, whose workers see the same files. `boxes(image)` gives a
     picture's boxes, or `None` to search it. `after_each(image, pixels, fits)` runs in the worker, which may be
-    another process. The `settings` are those of `align`.
+    another process. `detector` and the `settings` are those of `align`.
     """
-    worker = _Worker(photo_aligner(model, **settings), after_each, Path.cwd())
+    worker = _Worker(photo_aligner(model, detector, **settings), after_each, Path.cwd())
     tasks = (
         (index, image, boxes(image if isinstance(image, Path) else index) if boxes else None)
         for index, image in enumerate(each_image(images))

@@ -20,6 +20,7 @@ from sklearn.linear_model import LogisticRegression
 from tqdm import tqdm
 
 from ..augment import corruptions
+from ..augment.recipe import spoil
 from ..core.base import Bools, Bytes, Complexes, Floats, Ints, require
 from ..core.faces import Dataset, Face
 from ..core.geometry import to_complex, to_points
@@ -69,33 +70,26 @@ def turn_head(picture: Portrait, push: complex) -> Portrait:
     return Portrait(np.rint(sample_at(picture.pixels, to_points(grid - bump(grid)))).astype(np.uint8), to_points(moved))
 
 
-_SPOILERS = (  # a corruption, the range of its level, and how often it applies
-    (corruptions.occlude, 0.05, 0.3, 0.2),
-    (corruptions.side_light, 0.3, 0.9, 0.15),
-    (corruptions.shadow, 0.2, 0.7, 0.08),
-    (corruptions.cut_by_border, 0.0, 0.2, 0.08),
-    (corruptions.blur, 0.005, 0.025, 0.15),
-    (corruptions.sensor_noise, 1, 8, 0.2),
-    (corruptions.jpeg, 25, 85, 0.3),
-)
+_WIDTHS = (24, 90)  # of a varied face, in pixels
+_STRETCH, _DIMMING = 0.07, 0.7  # deviations of the logs of a side and of the brightness
+_PUSH = np.array([0.2, 0.1])  # the farthest, in face widths
+_SPOILING = 0.7  # the strength of the recipe
 
 
 def vary(picture: Portrait, rng: Generator) -> Portrait:
     """The picture as it might have been taken instead: smaller, turned, exposed otherwise, and spoiled."""
     pixels, landmarks = picture
-    scale = min(1, np.exp(rng.uniform(np.log(24), np.log(90))) / np.ptp(landmarks[:, 0]))
-    size = np.maximum(8, np.rint(scale * np.exp(rng.normal(0, 0.07, 2)) * pixels.shape[::-1])).astype(int)
+    width = np.exp(rng.uniform(*np.log(_WIDTHS)))
+    scales = min(1, width / np.ptp(landmarks[:, 0])) * np.exp(rng.normal(0, _STRETCH, 2))
+    size = np.maximum(8, np.rint(scales * pixels.shape[::-1])).astype(int)
     landmarks = (landmarks + 0.5) * size / pixels.shape[::-1] - 0.5
     pixels = np.asarray(Image.fromarray(pixels).resize(size.tolist(), Image.Resampling.BILINEAR))
     if rng.random() < 0.5:
-        push = complex(rng.uniform(-0.2, 0.2), rng.uniform(-0.1, 0.1))
+        push = complex(*rng.uniform(-_PUSH, _PUSH))
         pixels, landmarks = turn_head(Portrait(pixels, landmarks), push)
-    tones = 255 * min(1, np.exp(rng.normal(0, 0.7))) * np.linspace(0, 1, 256) ** np.exp(rng.normal(0, 0.35))
-    pixels = np.rint(tones).astype(np.uint8).take(pixels)
-    for corruption, low, high, share in _SPOILERS:
-        if rng.random() < share:
-            pixels, landmarks, _ = corruption(pixels, landmarks, rng.uniform(low, high), rng)
-    return Portrait(pixels, landmarks)
+    dimmed = np.rint(pixels * min(1, np.exp(rng.normal(0, _DIMMING)))).astype(np.uint8)
+    pixels, corner = spoil(dimmed, landmarks, _SPOILING, rng)
+    return Portrait(pixels, landmarks - (corner.real, corner.imag))
 
 # %% ../../nbs/detection/finder_training.ipynb #b35e012d
 _MISSES = {COARSE: (0.05, 0.05, 0.1, 0.22), FINE: (0.04, 0.04, 0.075, 0.1)}  # deviations of the four corrections
