@@ -14,37 +14,51 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..core.base import Array, PathLike, require
+from ..core.base import Array, Floats, Ints, PathLike, require
 from ..core.files import replacing
 from ..core.images import ImageLike, as_pixels, to_bytes
-from ..core.scheme import scheme_of
+from ..core.scheme import Runs, scheme_of
 from ..fitting.aligner import Alignment
 from ..pose.head import head_pose
 
 # %% ../../nbs/apps/overlays.ipynb #8fdabf43
 _RIGHT, _DOUBTFUL = (60, 255, 130), (255, 150, 30)
+_LINE_OPACITY, _ZOOM = 190, 4
+_FAR = 1e5  # pixels; Pillow's drawing overflows beyond
+
+
+def _mask_of(points: Floats, lines: Runs, radius: float, sides: Ints, zoom: int) -> Image.Image:
+    from PIL import ImageDraw
+
+    mask = Image.new("L", (sides * zoom).tolist())
+    draw = ImageDraw.Draw(mask)
+    zoomed = ((points + 0.5) * zoom - 0.5).clip(-_FAR, _FAR)
+    for line in lines:
+        draw.line(zoomed[list(line)].ravel().tolist(), _LINE_OPACITY, round(0.8 * radius * zoom))
+    for point in zoomed[~np.isnan(zoomed[:, 0])].tolist():
+        draw.circle(point, radius * zoom, 255)
+    return mask.reduce(zoom)
 
 
 def _draw_fit(picture: Image.Image, fit: Alignment) -> None:
     from PIL import ImageDraw
 
-    x_min, y_min, x_max, y_max = fit.box
-    size = min(max(x_max - x_min, y_max - y_min), max(picture.size))
-    radius, zoom = max(0.7, size / 90), 4 if size < 300 else 1
-    corner = np.floor([x_min - radius, y_min - radius]).clip(0, picture.size).astype(int)
-    sides = np.ceil([x_max + radius + 1, y_max + radius + 1]).clip(0, picture.size).astype(int) - corner
+    low, high = np.reshape(fit.box, (2, 2))
+    size = min(max(high - low), max(picture.size))
+    radius = max(0.7, size / 90)
+    corner = np.floor(low - radius).clip(0, picture.size).astype(int)
+    sides = np.ceil(high + radius + 1).clip(0, picture.size).astype(int) - corner
     colour = _RIGHT if fit.confidence >= 0.5 else _DOUBTFUL
+    left, top = corner.tolist()
     if sides.all():
-        mask = Image.new("L", (sides * zoom).tolist())
-        draw, points = ImageDraw.Draw(mask), ((fit.landmarks - corner + 0.5) * zoom - 0.5).clip(-1e5, 1e5)
-        for line in map(list, (fit.scheme or scheme_of(points)).lines):
-            draw.line(points[line].ravel().tolist(), 190, round(0.8 * radius * zoom))
-        for point in points[~np.isnan(points[:, 0])].tolist():
-            draw.circle(point, radius * zoom, 255)
-        picture.paste(colour, tuple(corner.tolist()), mask.reduce(zoom))
+        lines = (fit.scheme or scheme_of(fit.landmarks)).lines
+        zoom = _ZOOM if size < 300 else 1  # a large drawing is smooth enough
+        picture.paste(colour, (left, top), _mask_of(fit.landmarks - corner, lines, radius, sides, zoom))
     if fit.track_id is not None:
-        above = (int(corner[0]), max(0, int(corner[1] - 12 - size / 8)))
-        ImageDraw.Draw(picture).text(above, str(fit.track_id), colour, font_size=int(10 + size / 8))
+        font_size = int(10 + size / 8)
+        ImageDraw.Draw(picture).text(
+            (left, max(0, top - font_size - 2)), str(fit.track_id), colour, font_size=font_size
+        )
 
 
 def overlay(image: ImageLike, fits: Iterable[Alignment]) -> Image.Image:
