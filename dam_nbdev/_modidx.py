@@ -727,6 +727,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'dam_nbdev.core.images.header_orientation': ( 'core/images.html#header_orientation',
                                                                                      'dam_nbdev/core/images.py'),
                                        'dam_nbdev.core.images.image_size': ('core/images.html#image_size', 'dam_nbdev/core/images.py'),
+                                       'dam_nbdev.core.images.is_tiff': ('core/images.html#is_tiff', 'dam_nbdev/core/images.py'),
                                        'dam_nbdev.core.images.open_image': ('core/images.html#open_image', 'dam_nbdev/core/images.py'),
                                        'dam_nbdev.core.images.to_bytes': ('core/images.html#to_bytes', 'dam_nbdev/core/images.py'),
                                        'dam_nbdev.core.images.turn_upright': ('core/images.html#turn_upright', 'dam_nbdev/core/images.py')},

@@ -16,10 +16,18 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import ExifTags, Image
 
 from ..core.base import Floats, InputError, require
-from ..core.images import IMAGE_SUFFIXES, image_size, open_image
+from dam_nbdev.core.images import (
+    IMAGE_SUFFIXES,
+    MIRRORED_X,
+    MIRRORED_Y,
+    ON_ITS_SIDE,
+    header_orientation,
+    image_size,
+    is_tiff,
+    open_image,
+)
 from .labels import Label, Size
 
 # %% ../../nbs/formats/pictures.ipynb #7be6db51
@@ -154,9 +162,6 @@ class PictureFinder:
         return InputError(f"the image {file.stem} is not in {home}.")
 
 # %% ../../nbs/formats/pictures.ipynb #73be3081
-_ON_ITS_SIDE, _MIRRORED_X, _MIRRORED_Y = (5, 6, 7, 8), (2, 3, 6, 7), (3, 4, 7, 8)  # EXIF orientations
-
-
 class Header(NamedTuple):
     """The `(width, height)` of a picture as it is shown, and its EXIF orientation."""
 
@@ -166,11 +171,11 @@ class Header(NamedTuple):
     @property
     def stored_size(self) -> Size:
         """The `(width, height)` of the pixels in the file."""
-        return self.size[::-1] if self.orientation in _ON_ITS_SIDE else self.size
+        return self.size[::-1] if self.orientation in ON_ITS_SIDE else self.size
 
     def _turn(self, points: Floats, upright: bool) -> Floats:
-        axes = [1, 0] if self.orientation in _ON_ITS_SIDE else [0, 1]
-        mirrored = [self.orientation in _MIRRORED_X, self.orientation in _MIRRORED_Y]
+        axes = [1, 0] if self.orientation in ON_ITS_SIDE else [0, 1]
+        mirrored = [self.orientation in MIRRORED_X, self.orientation in MIRRORED_Y]
         last_pixel = np.subtract(self.size, 1)
         if upright:
             return np.where(mirrored, last_pixel - points[:, axes], points[:, axes])
@@ -187,9 +192,8 @@ class Header(NamedTuple):
 
 def read_picture_header(picture: Path) -> Header:
     """The header of an image file. A TIFF, which dlib cannot open, counts as stored upright."""
-    if picture.suffix.lower() not in (".tif", ".tiff"):
-        with open_image(picture) as opened:
-            if opened.format != "TIFF":
-                orientation = Image.Image.getexif(opened).get(ExifTags.Base.Orientation, 1)  # PNG's own would decode
-                return Header(opened.size[::-1] if orientation in _ON_ITS_SIDE else opened.size, orientation)
-    return Header(image_size(picture))
+    if is_tiff(picture):
+        return Header(image_size(picture))
+    with open_image(picture) as opened:
+        orientation = header_orientation(opened)
+        return Header(opened.size[::-1] if orientation in ON_ITS_SIDE else opened.size, orientation)
