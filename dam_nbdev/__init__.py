@@ -11,17 +11,14 @@ from typing import TYPE_CHECKING
 import lazy_loader
 
 if TYPE_CHECKING:
+    from dam_nbdev.apps.batches import Outcome as Outcome
     from dam_nbdev.apps.batches import align_many as align_many
-    from dam_nbdev.apps.datasets import load_dataset as load_dataset
-    from dam_nbdev.apps.datasets import save_dataset as save_dataset
     from dam_nbdev.apps.models import load as load
     from dam_nbdev.apps.photos import align as align
     from dam_nbdev.apps.photos import face_detector as face_detector
     from dam_nbdev.apps.plots import show as show
     from dam_nbdev.apps.reports import cross_validate as cross_validate
     from dam_nbdev.apps.reports import write_report as write_report
-    from dam_nbdev.apps.review import Review as Review
-    from dam_nbdev.apps.review import review as review
     from dam_nbdev.apps.tracker import Tracker as Tracker
     from dam_nbdev.apps.video import read_video as read_video
     from dam_nbdev.bam import BAM as BAM
@@ -41,6 +38,13 @@ if TYPE_CHECKING:
     from dam_nbdev.fitting.evaluation import evaluate as evaluate
     from dam_nbdev.fitting.protocol import Protocol as Protocol
     from dam_nbdev.fitting.synthetic import synthetic_faces as synthetic_faces
+    from dam_nbdev.formats.loading import load_dataset as load_dataset
+    from dam_nbdev.formats.saving import save_dataset as save_dataset
+    from dam_nbdev.labelling.editor import Editor as Editor
+    from dam_nbdev.labelling.review import Review as Review
+    from dam_nbdev.labelling.review import review as review
+    from dam_nbdev.labelling.suspicion import Opinion as Opinion
+    from dam_nbdev.labelling.suspicion import Suspicion as Suspicion
     from dam_nbdev.pose.crops import aligned_crop as aligned_crop
     from dam_nbdev.pose.crops import frontalize as frontalize
     from dam_nbdev.pose.head import HeadModel as HeadModel
@@ -52,13 +56,11 @@ if TYPE_CHECKING:
     from dam_nbdev.robustness import sweep as sweep
 
 _NAMES = {
-    "apps.batches": ["align_many"],
-    "apps.datasets": ["load_dataset", "save_dataset"],
+    "apps.batches": ["Outcome", "align_many"],
     "apps.models": ["load"],
     "apps.photos": ["align", "face_detector"],
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
-    "apps.review": ["Review", "review"],
     "apps.tracker": ["Tracker"],
     "apps.video": ["read_video"],
     "bam": ["BAM"],
@@ -75,6 +77,11 @@ _NAMES = {
     "fitting.evaluation": ["Evaluation", "evaluate"],
     "fitting.protocol": ["Protocol"],
     "fitting.synthetic": ["synthetic_faces"],
+    "formats.loading": ["load_dataset"],
+    "formats.saving": ["save_dataset"],
+    "labelling.editor": ["Editor"],
+    "labelling.review": ["Review", "review"],
+    "labelling.suspicion": ["Opinion", "Suspicion"],
     "pose.crops": ["aligned_crop", "frontalize"],
     "pose.head": ["HeadModel", "head_pose"],
     "pose.views": ["ViewAligner"],

@@ -50,6 +50,8 @@ website:
             contents: pose/*
           - section: Recognition
             contents: recognition/*
+          - section: Labelling
+            contents: labelling/*
           - section: Applications
             contents: apps/**
           - section: The book's helpers

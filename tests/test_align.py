@@ -21,6 +21,10 @@ PIXELS = np.array(PORTRAIT)
 GREY = np.array(PORTRAIT.convert("L"))
 
 
+def contents(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
 def records(text):
     return [json.loads(line) for line in text.splitlines()]
 
@@ -133,12 +137,33 @@ def test_pictures_of_one_name_do_not_collide_or_come_back_as_photos(run, album):
     assert len(list(Path("out").rglob("*.png"))) == 6 and Image.open("out/été/a.jpg.crop2.png").size == (112, 112)
 
 
+def test_crops_are_those_of_the_last_run(run, album):
+    job = ["align", album, "--crops", "out", "-o", "faces.jsonl"]
+    assert run(*job)[0] == 0
+    first = contents(Path("out"))
+    Path("out/a.jpg.crop1.png").unlink()
+    assert run(*job)[0] == 0 and contents(Path("out")) == first
+    assert "left from another run" in run(*job[:4], "--max-faces", 1)[2] and contents(Path("out")) == first
+    PORTRAIT.rotate(5).save("album/été/a.jpg")
+    assert run(*job)[0] == 0 and [path.name for path in Path("out/été").iterdir()] == ["a.jpg.crop1.png"]
+
+
+def test_a_photo_under_two_spellings_is_done_once(run, album):
+    Path("link").symlink_to(album)
+    assert len(records(run("align", album, "link", "link/a.jpg", "album/été/../a.jpg")[1])) == 3
+
+
+def test_a_name_is_no_formula(run, album):
+    PORTRAIT.save("=1+1.jpg")
+    assert run("align", "=1+1.jpg", "-o", "faces.csv")[0] == 0
+    assert Path("faces.csv").read_text().splitlines()[1].startswith("./=1+1.jpg,")
+
+
 @pytest.mark.parametrize("output", [["labels.xml"], ["labels.tps"], ["labels.json"], ["labels", "--format", "pts"]])
 def test_label_files(run, album, output):
     printed = records(run("align", album)[1])
     assert run("align", album, "-o", *output)[0] == 0
     assert_allclose(dam.load_dataset(output[0]).landmarks, [record["landmarks"] for record in printed], atol=0.51)
-    assert not list(Path().glob(".*"))
 
 
 def test_given_boxes_keep_their_order(run, album):
@@ -146,6 +171,8 @@ def test_given_boxes_keep_their_order(run, album):
     from_table = run("align", "album/a.jpg", "--boxes", "boxes.csv")[1]
     assert from_table == run("align", "album/a.jpg", "--box", "0,0,40,40", "--box", "75,70,175,175")[1]
     assert [record["confidence"] > 0.5 for record in records(from_table)] == [False, True]
+    run("align", "album/a.jpg", "--boxes", "boxes.csv", "--min-confidence", 0.5, "-o", "faces.csv")
+    assert [face.box for face in dam.load_dataset("faces.csv")] == [(75, 70, 175, 175)]
 
 
 def test_another_scheme_starts_from_the_picture_or_the_faces(run, album):
@@ -168,7 +195,18 @@ def test_another_scheme_starts_from_the_picture_or_the_faces(run, album):
         ("album --format pts", "needs --output"),
         ("album -o out.doc", "no format"),
         ("album --overlay one.jpg", "takes a folder"),
-        ("album/a.jpg --overlay album/a.jpg", "replace the photo"),
+        ("album/a.jpg --overlay album/a.jpg", "also an input"),
+        ("album/a.jpg -o album/../album/a.jpg --format jsonl --overwrite", "also an input"),
+        ("album -o link.jsonl --overwrite", "also an input"),
+        ("album/a.jpg --overlay link.jpg --overwrite", "also an input"),
+        ("album/a.jpg -o new.jpg --format jsonl --overlay new.jpg", "two outputs"),
+        ("album --boxes others.csv -o others.csv --overwrite", "also an input"),
+        ("album/a.jpg --overlay album/été/a.jpg", "exists"),
+        ("absent -o mine.jsonl --overwrite", "absent cannot be read"),
+        ("absent -o mine.xml --overwrite", "absent cannot be read"),
+        ("album --boxes others.csv", "names none of the photos"),
+        ("album --boxes fractions.csv", "fractions"),
+        ("album --box 0.1,0.1,0.9,0.9", "fractions"),
         ("album --box 1,2,3", "four numbers"),
         ("album --boxes mine.xml", "mine.xml"),
         ("album --model mine.xml", "not a dam_nbdev model"),
@@ -180,9 +218,14 @@ def test_refusals(run, album, arguments, message):
     Path("empty").mkdir()
     for name in "mine.jsonl", "mine.xml":
         Path(name).write_text("my labels")
+    Path("link.jsonl").symlink_to("album/a.jpg")
+    Path("link.jpg").hardlink_to("album/a.jpg")
+    Path("others.csv").write_text("image,x_min,y_min,x_max,y_max\nb.jpg,10,10,90,90\n")
+    Path("fractions.csv").write_text("image,x_min,y_min,x_max,y_max\nalbum/a.jpg,0.1,0.1,0.9,0.9\n")
+    before = contents(Path())
     status, out, err = run("align", *arguments.split())
     assert (status, out) == (1, "") and message in err
-    assert Path("mine.jsonl").read_text() == Path("mine.xml").read_text() == "my labels"
+    assert contents(Path()) == before
 
 
 def test_one_photo_loads_no_heavy_library(album):

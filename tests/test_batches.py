@@ -1,8 +1,8 @@
 """Long jobs: killed and resumed, on threads and on a cluster."""
 
-import json
 import os
 import pickle
+import shutil
 import signal
 import subprocess
 import sys
@@ -33,46 +33,105 @@ def archive(tmp_path_factory):
     return folder
 
 
-def test_a_killed_job_resumes_without_losing_or_repeating_a_line(run, archive, tmp_path):
-    expected, output = run("align", archive, "--jobs", "1")[1], tmp_path / "faces.jsonl"
-    assert len(expected.splitlines()) == sum(index % 3 for index in range(N_PHOTOS))
-    command = [
-        sys.executable,
-        "-c",
-        "from dam_nbdev.apps.cli import main; main()",
-        "align",
-        archive,
-        "-o",
-        output,
-        "-j2",
-    ]
-    with subprocess.Popen(command, stderr=subprocess.PIPE) as job:
-        while job.poll() is None and not (output.exists() and output.stat().st_size > 20_000):
+@pytest.mark.parametrize("name", ["faces.jsonl", "faces.csv"])
+def test_a_killed_job_leaves_the_old_output_and_resumes(run, archive, tmp_path, name):
+    assert run("align", archive, "--jobs", "1", "-o", tmp_path / f"fresh-{name}")[0] == 0
+    output, journal = tmp_path / name, tmp_path / f".{name}.journal"
+    output.write_text("the old one")
+    script = "from dam_nbdev.apps import cli, journal; journal.SAVE_EVERY = 0; cli.main()"
+    arguments = ["align", archive, "-o", output, "-j2", "--overwrite"]
+    with subprocess.Popen([sys.executable, "-c", script, *arguments], stderr=subprocess.PIPE) as job:
+        while job.poll() is None and not (journal.exists() and journal.stat().st_size > 60_000):
             time.sleep(0.001)
         job.send_signal(signal.SIGSTOP)
         workers = psutil.Process(job.pid).children()
-        assert "Another run" in run("align", archive, "-o", output)[2]
+        refusal = run(*arguments)[2]
         job.kill()
         job.communicate(timeout=120)  # the pipe closes only when the workers have gone too
-    with output.open("a") as file:
-        file.write('{"image": "half a li')
-    status, _, err = run("align", archive, "-o", output)
-    assert status == 0 and "done earlier" in err and output.read_text() == expected
-    assert len(workers) == 2
+    assert "Another run" in refusal and len(workers) == 2 and output.read_text() == "the old one"
+    status, _, err = run(*arguments)
+    assert status == 0 and "done earlier" in err and output.read_text() == (tmp_path / f"fresh-{name}").read_text()
+    assert len(output.read_text().splitlines()) == sum(index % 3 for index in range(N_PHOTOS)) + name.endswith("csv")
     assert "0 faces in 0 photos; 200 done earlier" in run("align", archive, "-o", output)[2]
-    assert "other settings" in run("align", archive, "-o", output, "--min-face", "80")[2]
 
 
-def test_a_rerun_does_new_and_mended_photos_only(run, archive, tmp_path):
-    folder, output = tmp_path / "photos", tmp_path / "faces.jsonl"
-    folder.mkdir()
-    (folder / "b.jpg").write_bytes((archive / "001.jpg").read_bytes())
-    (folder / "c.jpg").write_text("still uploading")
-    assert run("align", folder, "-o", output)[0] == 1
-    for name in "a.jpg", "c.jpg":
-        (folder / name).write_bytes((archive / "001.jpg").read_bytes())
-    assert run("align", folder, "-o", output)[0] == 0
-    assert [Path(json.loads(line)["image"]).stem for line in output.read_text().splitlines()] == ["b", "a", "c"]
+def visible(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("[!.]*") if path.is_file()}
+
+
+@pytest.fixture(params=["f.jsonl", "f.csv", "f.tps", "f.json", "f.xml", "f --format pts", "f --format ljson"])
+def job(request, run, archive, tmp_path, monkeypatch):
+    """A function that aligns the folder `a` into the folder `out`, or another. It has been run once."""
+    (tmp_path / "work" / "a").mkdir(parents=True)
+    monkeypatch.chdir(tmp_path / "work")
+    for name, source in ("b.jpg", "001.jpg"), ("c.jpg", "002.jpg"):
+        shutil.copy(archive / source, Path("a", name))
+
+    def job(*options, folder="out", photos="a"):
+        return run("align", photos, "-o", *f"{folder}/{request.param}".split(), *options)
+
+    assert job()[0] == 0
+    return job
+
+
+def is_as_fresh(job, *options):
+    """Whether the labels in `out` are those of a first run."""
+    shutil.rmtree("fresh", ignore_errors=True)
+    assert job(*options, folder="fresh")[0] == 0
+    return labels_in(Path("fresh")) == labels_in(Path("out")) != {}
+
+
+def labels_in(folder):
+    labels = {name: own for name, own in visible(folder).items() if name.suffix != ".jpg" and name.name != "boxes.csv"}
+    if (folder / "f").is_dir():
+        labels["boxes"] = [face.box for face in dam.load_dataset(folder / "f")]
+    return labels
+
+
+def test_a_rerun_does_new_changed_and_mended_photos_only(job, archive):
+    Path("a/a.jpg").write_text("still uploading")
+    assert job()[0] == 1
+    shutil.copy(archive / "004.jpg", "a/a.jpg")
+    shutil.copy(archive / "007.jpg", "a/c.jpg")
+    status, _, err = job()
+    assert status == 0 and "2 faces in 2 photos; 1 done earlier" in err and is_as_fresh(job)
+    shutil.copy(archive / "000.jpg", "a/b.jpg")
+    assert job()[0] == 0 and is_as_fresh(job)
+
+
+def test_a_rerun_in_a_renamed_folder(job, monkeypatch):
+    monkeypatch.chdir(Path.cwd().rename(Path.cwd().with_name("renamed")))
+    assert "2 done earlier" in job()[2] and is_as_fresh(job)
+
+
+@pytest.mark.parametrize("change", ["edited", "removed", "settings", "model"])
+def test_a_rerun_that_would_lose_something_needs_overwrite(job, change):
+    options = {"settings": ["--max-faces", 1], "model": ["--model", "bam"]}.get(change, [])
+    if change == "edited":
+        name, text = max(item for item in visible(Path("out")).items() if item[0].suffix != ".jpg")
+        Path("out", name).write_bytes(text + text.splitlines()[-1])
+    if change == "removed":
+        Path("a/c.jpg").unlink()
+    before = visible(Path("out"))
+    status, _, err = job(*options)
+    assert status == 1 and "--overwrite" in err and visible(Path("out")) == before
+    assert job(*options, "--overwrite")[0] == 0 and is_as_fresh(job, *options)
+
+
+def test_labels_beside_the_photos_spare_the_user_s_own(run, archive, tmp_path):
+    shutil.copy(archive / "001.jpg", tmp_path / "a.jpg")
+    assert run("align", tmp_path, "-o", tmp_path, "--format", "pts")[0] == 0
+    shutil.copy(archive / "001.jpg", tmp_path / "b.jpg")
+    (tmp_path / "b.pts").write_text("mine")
+    assert run("align", tmp_path, "-o", tmp_path, "--format", "pts")[0] == 1
+    assert (tmp_path / "b.pts").read_text() == "mine"
+
+
+def test_copies_of_the_photos_do_not_come_back_as_photos(run, archive, tmp_path):
+    shutil.copy(archive / "001.jpg", tmp_path / "a.jpg")
+    for _ in range(2):
+        assert run("align", tmp_path, "-o", tmp_path / "out", "--format", "pts")[0] == 0
+    assert len(dam.load_dataset(tmp_path / "out")) == 1
 
 
 def test_a_model_is_shared_by_threads_and_sent_to_processes(archive):

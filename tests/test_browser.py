@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose
 
 import dam_nbdev as dam
-from dam_nbdev.apps.review import Review, second_opinion
-from dam_nbdev.apps.suspicion import suspect
+from dam_nbdev.labelling.review import Review, second_opinion
+from dam_nbdev.labelling.suspicion import suspect
 
 expect = pytest.importorskip("playwright.sync_api").expect
 NAME = '<img src=x onerror="document.title=1"> & <b>é.jpg'
@@ -36,7 +36,7 @@ def test_pages_stand_alone_and_names_stay_text(tab, tmp_path):
 def test_the_widget_mends_and_saves(tab, lab, tmp_path):
     code = f"""
 import dam_nbdev as dam
-from dam_nbdev.apps.editor import Case, Editor
+from dam_nbdev.labelling.editor import Case, Editor
 faces = dam.load_dataset("labels.csv")
 faces[0].name = {NAME!r}
 Editor(faces, [Case(face, face.landmarks + 2, [30], "check point 30") for face in faces])

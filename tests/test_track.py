@@ -1,5 +1,6 @@
 """`dam.Tracker` and `dam track`."""
 
+import csv
 import json
 from pathlib import Path
 
@@ -40,13 +41,37 @@ def test_lines_and_overlay(run, clip):
     assert (np.abs(drawn[-1].pixels.astype(int) - panned(44)) > 60).sum() > 100
 
 
+@pytest.mark.parametrize(("name", "separator"), [("out.csv", ","), ("out.tsv", "\t")])
+def test_a_table(run, clip, name, separator):
+    assert run("track", clip, "-o", name)[0] == 0
+    rows = list(csv.DictReader(Path(name).read_text().splitlines(), delimiter=separator))
+    records = [json.loads(line) for line in run("track", clip)[1].splitlines()]
+    assert len(rows) == 12
+    for row, record in zip(rows, records, strict=True):
+        expected = [record["time"], record["landmarks"][30][1], record["box"][2], record["pose"]["yaw"]]
+        assert [float(row[column]) for column in ("time", "y30", "x_max", "yaw")] == expected
+        assert float(row["error_67"]) == record["point_error"][67]
+
+
+def test_a_video_that_ends_early_keeps_its_outputs(run, clip):
+    rng = np.random.default_rng(0)
+    with writing_video(clip, 20) as write:  # with noise, so that every frame takes room
+        for index in range(24):
+            write(VideoFrame(index / 20, sensor_noise(panned(60), np.zeros((1, 2)), 12, rng).pixels))
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    status, _, err = run("track", clip, "-o", "out.csv", "--overlay", "out.mp4")
+    n_rows = len(Path("out.csv").read_text().splitlines()) - 1
+    assert status == 1 and "are done" in err and 0 < n_rows == len(list(read_video("out.mp4"))) < 24
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
         ("absent.mp4", "not a file"),
         ("mine.jsonl", "cannot be read as a video"),
         ("clip.mkv -o mine.jsonl", "exists"),
-        ("clip.mkv --overlay clip.mkv --overwrite", "different files"),
+        ("clip.mkv --overlay clip.mkv --overwrite", "also an input"),
+        ("clip.mkv -o new.tps", ".jsonl, .csv or .tsv"),
         ("clip.mkv -o new.jsonl --overlay out.doc", "must end in"),
         ("clip.mkv --search-every 0", "at least 1"),
     ],

@@ -35,7 +35,9 @@ def build_app(names: tuple[str, ...] = COMMANDS) -> typer.Typer:
     app.callback(help="Find landmarks, train your own models, and learn how far to trust them.")(lambda: None)
     for name in names:
         examples = "".join(f"\n  dam {name} {arguments}" for arguments in EXAMPLES[name])
-        app.command(name, epilog=f"\b\nExamples:{examples}")(resolve_name(f"dam_nbdev.apps.commands.{name}:{name}"))
+        app.command(name, epilog=f"\b\nExamples:{examples}")(
+            resolve_name(f"dam_nbdev.apps.commands.{name}:{name}_command")
+        )
     return app
 
 

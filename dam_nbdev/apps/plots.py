@@ -16,7 +16,7 @@ from matplotlib.patches import Rectangle
 
 from ..core.base import Box, Floats
 from ..core.images import ImageLike, as_pixels, to_bytes
-from ..core.scheme import scheme_of
+from ..core.scheme import Scheme, scheme_of
 
 # %% ../../nbs/apps/plots.ipynb #bc848641
 COLOURS = {
@@ -37,9 +37,12 @@ def colour_of(label: str) -> str:
     return next((COLOURS[word] for word in re.findall("[a-z]+", label.lower())[::-1] if word in COLOURS), "#999999")
 
 # %% ../../nbs/apps/plots.ipynb #57e87922
-def draw_shape(shape: Floats, ax: Axes, colour: str = COLOURS["cascade"], label: str | None = None) -> Axes:
-    """Draw `(n, 2)` landmarks, with y pointing down and the lines of the face if there are 68."""
-    for line in map(list, scheme_of(shape).lines):
+def draw_shape(
+    shape: Floats, ax: Axes, colour: str = COLOURS["cascade"], label: str | None = None, scheme: Scheme | None = None
+) -> Axes:
+    """Draw `(n, 2)` landmarks, with y pointing down and the lines and curves of their `scheme`, or of a face."""
+    scheme = scheme_of(shape, scheme)
+    for line in map(list, scheme.lines + scheme.curves):
         ax.plot(*shape[line].T, color=colour, linewidth=0.7)
     ax.plot(*shape.T, ".", color=colour, markersize=2.5 if len(shape) > 30 else 6, label=label)
     ax.set_aspect("equal")
@@ -57,7 +60,7 @@ def show(
     ax.imshow(pixels, cmap="gray", vmin=0, vmax=255, interpolation="nearest" if len(pixels) < 200 else "antialiased")
     ax.set_autoscale_on(False)
     for fit in fits:
-        draw_shape(np.asarray(getattr(fit, "landmarks", fit)), ax, colour)
+        draw_shape(np.asarray(getattr(fit, "landmarks", fit)), ax, colour, scheme=getattr(fit, "scheme", None))
     if box is not None:
         ax.add_patch(Rectangle(box[:2], box[2] - box[0], box[3] - box[1], fill=False, color="gold", linewidth=0.8))
     ax.set_title(title, fontsize=10, parse_math=False)

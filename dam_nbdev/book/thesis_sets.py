@@ -14,13 +14,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
-from ..apps.datasets import load_dataset
 from ..apps.plots import colour_of
 from .benchmarking import data_folder
 from ..boosting.model import BoostedModel
 from ..core.base import require
 from ..core.faces import Dataset
 from ..fitting.protocol import LEVELS, Criterion, Protocol
+from ..formats.loading import load_dataset
 
 # %% ../../nbs/book/thesis_sets.ipynb #21e46f9a
 READINGS: dict[str, Criterion] = {

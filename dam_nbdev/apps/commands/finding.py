@@ -34,15 +34,15 @@ FindFaces = Annotated[
 ]
 
 # %% ../../../nbs/apps/commands/finding.ipynb #f34de80f
-def progress_bar(total: int | None, unit: str, quiet: bool, done: int = 0) -> Any:
-    """A tqdm bar that starts at `done` of `total`."""
+def progress_bar(total: int | None, unit: str, quiet: bool) -> Any:
+    """A tqdm bar that counts to `total`."""
     from tqdm import tqdm
 
     tqdm.monitor_interval = 0  # its thread would rule out forking the workers
     interval = 0.2 if sys.stderr.isatty() else 10
-    return tqdm(total=total, initial=done, unit=f" {unit}", disable=quiet, mininterval=interval, dynamic_ncols=True)
+    return tqdm(total=total, unit=f" {unit}", disable=quiet, mininterval=interval, dynamic_ncols=True)
 
 
-def counted(number: int, noun: str) -> str:
+def counted(number: int, noun: str, plural: str = "") -> str:
     """As in "1 face" and "1,200 faces"."""
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

@@ -4,14 +4,14 @@
 
 # %% auto #0
 __all__ = ['Labels', 'InputFormat', 'Images', 'SkipBad', 'Overwrite', 'Quiet', 'Method', 'Seed', 'Mirror', 'Settings',
-           'parse_mirror', 'build_model', 'check_output']
+           'parse_mirror', 'build_model', 'check_output', 'check_apart', 'load_labels']
 
 # %% ../../../nbs/apps/commands/options.ipynb #bde84102
 import ast
 import dataclasses
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from types import UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Literal, Union, get_args, get_origin
@@ -21,6 +21,7 @@ from typer import Argument, Option
 from ...core.base import InputError, require
 
 if TYPE_CHECKING:
+    from dam_nbdev.core.faces import Dataset
     from dam_nbdev.fitting.aligner import Aligner
 
 # %% ../../../nbs/apps/commands/options.ipynb #4d612f72
@@ -30,7 +31,7 @@ InputFormat = Annotated[
 ]
 Images = Annotated[Path | None, Option(help="The folder of the pictures, if not that of the labels.")]
 SkipBad = Annotated[
-    bool, Option("--skip-bad", help="Name and leave out faces that lack their image or have too few or many points.")
+    bool, Option("--skip-bad", help="Name and leave out labels that lack their image or have too few or many points.")
 ]
 Overwrite = Annotated[bool, Option("--overwrite", help="Replace files that are in the way.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Show no progress.")]
@@ -108,8 +109,43 @@ def build_model(
 # %% ../../../nbs/apps/commands/options.ipynb #0814d563
 def check_output(path: Path, overwrite: bool) -> None:
     """Raise `InputError` if the file `path` cannot or should not be written."""
-    require(not path.is_dir(), f"{path} is a folder. Give the name of a file.")
-    replaceable = overwrite or path.suffix.lower() in (".dam", ".html")
-    require(replaceable or not path.exists(), f"{path} exists. Choose another name, or add --overwrite.")
+    require(path.is_file() or not path.exists(), f"{path} is a folder or a device. Give the name of a file.")
+    require(overwrite or not path.exists(), f"{path} exists. Choose another name, or add --overwrite.")
     home = next(parent for parent in path.resolve().parents if parent.exists())
     require(home.is_dir() and os.access(home, os.W_OK), f"{path} cannot be written: {home} is not a writable folder.")
+
+
+def _identity(path: Path) -> object:
+    try:
+        status = path.stat()
+    except OSError:
+        return os.path.realpath(path)
+    return status.st_dev, status.st_ino
+
+
+def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Raise `InputError` if two `outputs` are one file, or one of them is among the `inputs`."""
+    written: dict[object, Path] = {}
+    for path in filter(None, outputs):
+        require(_identity(path) not in written, f"{path} is named for two outputs. Give each a name of its own.")
+        written[_identity(path)] = path
+    for path in filter(None, inputs if written else ()):
+        if clash := written.get(_identity(path)):
+            raise InputError(f"{clash} is also an input, so it is not replaced. Give the output another name.")
+
+
+def load_labels(
+    dataset: Path, format: str | None, images: Path | None, skip_bad: bool, outputs: Sequence[Path], overwrite: bool
+) -> "Dataset":
+    """The dataset that a command's options describe, once it is clear that the command may write `outputs`."""
+    from dam_nbdev.formats.boxes import BOXES_FILE
+    from dam_nbdev.formats.catalogue import label_files
+    from dam_nbdev.formats.loading import load_dataset
+
+    faces = load_dataset(dataset, format, images=images, skip_bad=skip_bad)
+    files = [*label_files(dataset, format), *(face.path for face in [*faces, *faces.unlabelled.values()] if face.path)]
+    box_tables = {file.with_name(BOXES_FILE) for file in files}
+    check_apart(outputs, [*files, *filter(Path.exists, box_tables)])
+    for path in outputs:
+        check_output(path, overwrite)
+    return faces
