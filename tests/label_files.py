@@ -4,7 +4,7 @@ import numpy as np
 from hypothesis import settings
 from PIL import ExifTags, Image
 
-from dam_nbdev import Face, load_dataset, save_dataset
+from dam_nbdev import Face, Scheme, load_dataset, save_dataset
 from dam_nbdev.formats.catalogue import FORMATS
 
 SEEDED = settings(derandomize=True, database=None, deadline=None, max_examples=15)
@@ -20,7 +20,10 @@ def picture(path, size=(100, 60)):
 def saved(tmp_path, format, name="a.png"):
     """A small dataset in `format`: the path to load, and one of its label files."""
     shape = np.resize(SHAPE, (98 if format == "wflw" else 3, 2))
-    faces = [Face(picture(tmp_path / own), shape + at, (1, 2, 70, 50)) for at, own in enumerate([name, "b.png"])]
+    scheme = Scheme(3, ["tip", "base", "mid"], [[0, 1]], [[2]]) if len(shape) == 3 else None
+    extras = {"scale": 0.1, "confidence": 0.5, "hidden": [1], "outlines": [[[1, 2]]], "label": "wing"}
+    pictures = [picture(tmp_path / own) for own in (name, "b.png")]
+    faces = [Face(own, shape + at, (1, 2, 70, 50), extras=extras, scheme=scheme) for at, own in enumerate(pictures)]
     kind = FORMATS[format]
     path = tmp_path if kind.per_face else tmp_path / f"labels{kind.suffixes[0]}"
     save_dataset(faces, path, format)

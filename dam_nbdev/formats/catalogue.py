@@ -57,6 +57,7 @@ def _by_suffix(file: Path, kinds: Sequence[Format]) -> list[Format]:
 
 def format_of(file: Path, given: Format | None = None) -> Format:
     """The format of the label file `file`, which is the `given` one unless the file is plainly foreign."""
+    require(read_bytes(file, 1), f"{file} is empty.")
     suited = _by_suffix(file, [*FORMATS.values()])
     found = _recognise(file, [given] if given else [*suited, *FORMATS.values()])
     if isinstance(found, str):

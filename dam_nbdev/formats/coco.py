@@ -96,7 +96,9 @@ def read_coco(text: str) -> Iterator[Label]:
         def blank(image_id: Any) -> Label:
             image = images[image_id]
             kept = Native(document=document, image=image, others=others[image_id])
-            return Label(str(image["file_name"]), np.empty((0, 2)), extras={"coco": kept}, size=_declared_size(image))
+            return Label(
+                str(image["file_name"]).strip(), np.empty((0, 2)), extras={"coco": kept}, size=_declared_size(image)
+            )
 
         for at, annotation in enumerate(annotations, 1):
             place, image_id = f"annotation {annotation.get('id', at)}", annotation["image_id"]
@@ -205,5 +207,5 @@ def write_coco(labels: Sequence[Label]) -> str:
     return head.removesuffix("}") + ', "annotations": [\n' + ",\n".join(map(to_json, annotations)) + "\n]}\n"
 
 
-_SIGNATURE = r'(?s)\A\s*\{.*("(file_name|image_id|supercategory)"\s*:|"(licenses|categories)"\s*:\s*\[)'
+_SIGNATURE = r'(?s)\A(?!\s*\[).*("(file_name|image_id|supercategory)"\s*:|"(licenses|categories)"\s*:\s*\[)'
 COCO = Format("coco", (".json",), _SIGNATURE, read_coco, write_coco, sized=True, holds_unlabelled=True)

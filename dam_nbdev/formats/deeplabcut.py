@@ -18,7 +18,8 @@ _NO_ANIMAL = "single"
 
 def deeplabcut_start(lines: Sequence[str]) -> int | None:
     """Where among `lines` a DeepLabCut header begins, if there is one."""
-    words = [re.split(r"[,;\t]", line, maxsplit=1)[0].strip('" ').lower() for line in lines[:100]]
+    titles = [re.search(r"\b(scorer|bodyparts|coords)\b", line.lower()) for line in lines[:100]]
+    words = [title and title[0] for title in titles]
     return words.index("scorer") if {"scorer", "bodyparts", "coords"} <= set(words) else None
 
 
@@ -33,7 +34,7 @@ def unstack(rows: Rows) -> Rows:
     coords, parts = header.get("coords", []), header.get("bodyparts", [])
     animals = header.get("individuals", [""] * len(coords))
     even = len(coords) == len(parts) == len(animals)
-    require(even and "x" in coords, f"line {number}: DeepLabCut's header rows must give each column a part and x or y.")
+    require(even and "x" in coords, "DeepLabCut's header rows must start with their titles, and fill each column.")
 
     columns_of: dict[str, dict[str, int]] = {}
     n_path_columns = coords.index("x")
@@ -43,6 +44,9 @@ def unstack(rows: Rows) -> Rows:
         if coords[at]:
             columns_of.setdefault(animals[at], {})[title] = at
     shared = columns_of.pop(_NO_ANIMAL, {})
+    for animal, own in columns_of.items():
+        axes = [coords[at] for at in own.values()]
+        require(axes.count("x") == axes.count("y"), f"the columns of {animal or 'a part'} lack an x or a y.")
     titles = [*{title: None for own in (*columns_of.values(), shared) for title in own}]
     yield number, ["image", *titles, "individual" if "individuals" in header else ""]
 

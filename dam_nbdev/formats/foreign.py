@@ -26,9 +26,9 @@ _TEXT = {
     r'(?s)\A\s*\[.*"image_id"': "a list of COCO results, which names no pictures. Add it to its COCO file",
     r'\A\s*\{"(image|frame)":.*"landmarks"': "the JSON lines of a dam command. Write labels with -o labels.csv",
     r'Markups fiducial file|"markups"\s*:': "a 3D Slicer file. Export the points as CSV",
-    r"(?im)^\s*\[(individuals|rawpoints)\]": "a Morphologika file. Convert it to TPS",
-    r"(?im)\A(\s*[\"'].*\n)*\s*1\s+\d+[LBE]?\s+\d+[LBE]?\s+[01]\b[^.\n]*$": "an NTS (NTSYS) file. Convert it to TPS",
-    r"\A\s*\d+(\s+(0|1|0?\.\d+|1\.0*)){4}(\s|\Z)|(?m:^kpt_shape\s*:)": "a YOLO file. Convert it to COCO keypoints",
+    r"(?im)^ *\[(individuals|rawpoints)\]": "a Morphologika file. Convert it to TPS",
+    r"(?im)\A(\s*[\"'].*\n)*\s*1([ \t]+\d+[LBE]?){2}[ \t]+[01]\b[^.\n]*$": "an NTS (NTSYS) file. Convert it to TPS",
+    r"\A\s*\d+([ \t]+[01]?(\.\d+)?(?<=\d)){4}(\s|\Z)|(?m:^kpt_shape\s*:)": "a YOLO file. Convert it to COCO keypoints",
 }
 
 

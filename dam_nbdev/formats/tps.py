@@ -155,7 +155,7 @@ def _flip(points: Floats, size: Size) -> Floats:
 TPS = Format(
     "tps",
     (".tps",),
-    r"(?m)^\s*LM3?\s*=",
+    r"(?m)^[ \t]*LM3?\s*=",
     read_tps,
     write_tps,
     sized=True,
