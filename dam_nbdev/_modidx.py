@@ -59,6 +59,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                   'dam_nbdev/apps/commands/options.py'),
                                                  'dam_nbdev.apps.commands.options.check_output': ( 'apps/commands/options.html#check_output',
                                                                                                    'dam_nbdev/apps/commands/options.py'),
+                                                 'dam_nbdev.apps.commands.options.input_files': ( 'apps/commands/options.html#input_files',
+                                                                                                  'dam_nbdev/apps/commands/options.py'),
                                                  'dam_nbdev.apps.commands.options.load_labels': ( 'apps/commands/options.html#load_labels',
                                                                                                   'dam_nbdev/apps/commands/options.py'),
                                                  'dam_nbdev.apps.commands.options.parse_mirror': ( 'apps/commands/options.html#parse_mirror',

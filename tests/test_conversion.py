@@ -166,6 +166,19 @@ def test_coco_comes_back_whole(tmp_path, caplog):
     assert "coco's own fields" in caplog.text
 
 
+def test_two_categories_keep_their_own_skeletons(tmp_path):
+    categories = [
+        {"id": at, "name": name, "keypoints": ["p", "q", "r"], "skeleton": [[1, at]]}
+        for at, name in ((2, "cat"), (3, "dog"))
+    ]
+    annotations = [{"image_id": 1, "category_id": at, "keypoints": [5, 6, 2] * 3} for at in (2, 3)]
+    whole = {"images": [{"id": 1, "file_name": "a.png"}], "categories": categories, "annotations": annotations}
+    pets = table(tmp_path, json.dumps(whole), ".json")
+    save_dataset(pets, tmp_path / "again.json")
+    assert json.loads((tmp_path / "again.json").read_text())["categories"] == categories
+    assert pets.scheme.noun == "object"
+
+
 def test_imglab_keeps_ignored_boxes_and_attributes(tmp_path):
     sides = 'top="1" left="1" width="9" height="9"'
     kept = ["<name>Pets</name>", f'<box {sides} difficult="1" pose="2">', f'<box {sides} ignore="1">']

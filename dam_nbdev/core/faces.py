@@ -42,7 +42,9 @@ class Face:
         extras: Mapping[str, Any] | None = None,
         scheme: Scheme | None = None,
     ) -> None:
-        self.source: Path | Array = Path(image) if isinstance(image, str | os.PathLike) else as_pixels(image)
+        if not isinstance(image, Path):  # parsing a path again would be a tenth of the time that a label takes to load
+            image = Path(image) if isinstance(image, str | os.PathLike) else as_pixels(image)
+        self.source: Path | Array = image
         self.name = name or (self.source.name if isinstance(self.source, Path) else "")
         called = self.name or f"one {scheme.noun if scheme else 'object'}"
         self.landmarks = as_shape(landmarks, f"The landmarks of {called}")

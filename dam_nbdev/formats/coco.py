@@ -44,13 +44,14 @@ def _packed(entry: Record) -> Record:
     return entry
 
 
-def _scheme(category: Record) -> Scheme | None:
+def _scheme(category: Record, alone: bool) -> Scheme | None:
     names = tuple(map(str, category.get("keypoints") or []))
     skeleton = [edge for edge in category.get("skeleton") or [] if [*map(type, edge)] == [int, int]]
     first = int(all(map(all, skeleton)))  # some tools count from 0
     edges = tuple((start - first, end - first) for start, end in skeleton)
     curves = tuple(map(tuple, category.get("curves", [])))
-    return stated_scheme(len(names), names, edges, curves, str(category.get("name") or "object"))
+    noun = str(category["name"]) if alone and category.get("name") else "object"
+    return stated_scheme(len(names), names, edges, curves, noun)
 
 
 def _points(keypoints: Floats) -> Floats:
@@ -67,11 +68,11 @@ def _fill(label: Label, annotation: Record) -> None:
     """Give `label` the points, box and extras of `annotation`."""
     keypoints, kept = annotation.get("keypoints", np.empty(0)), label.native("coco")
     require(keypoints.size % 3 == 0, f"{label.place} ({label.image}): keypoints come in threes: x, y, visibility.")
-    label.points = _points(keypoints)
+    label.points, flags = _points(keypoints), keypoints[2::3].tolist()
     if annotation.get("bbox") and any(annotation["bbox"]) and not annotation.get("bbox_is_placeholder"):
         x, y, width, height = map(float, annotation["bbox"])
         label.box = (x, y, x + width, y + height)
-    if hidden := np.flatnonzero(keypoints[2::3] == _HIDDEN).tolist():
+    if hidden := [at for at, flag in enumerate(flags) if flag == _HIDDEN]:
         label.extras["hidden"] = hidden
     if "score" in annotation:
         label.extras["confidence"] = annotation["score"]
@@ -79,7 +80,7 @@ def _fill(label: Label, annotation: Record) -> None:
         escaped = key.removeprefix(_ESCAPE) in _OWN_FIELDS
         label.extras.setdefault(key.removeprefix(_ESCAPE) if escaped else key, annotation[key])
     kept["annotation"] = {key: annotation[key] for key in _KEPT if key in annotation}
-    if not (keypoints.size and {*keypoints[2::3].tolist()} <= {_HIDDEN, _VISIBLE}):
+    if not (flags and {*flags} <= {_HIDDEN, _VISIBLE}):
         kept["keypoints"] = keypoints  # they may hold scores for visibilities, or places for missing points
 
 
@@ -90,7 +91,8 @@ def read_coco(text: str) -> Iterator[Label]:
         images = {image["id"]: image for image in listed}
         require(len(images) == len(listed), "two of its images have the same id.")
         categories = {category["id"]: category for category in document.get("categories", [])}
-        schemes = {category_id: _scheme(category) for category_id, category in categories.items()}
+        in_use = {own.get("category_id") for own in annotations if len(own.get("keypoints", []))}
+        schemes = {category_id: _scheme(own, alone=len(in_use) == 1) for category_id, own in categories.items()}
         others, annotated = defaultdict[Any, list[Record]](list), set()
 
         def blank(image_id: Any) -> Label:

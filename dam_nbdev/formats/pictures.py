@@ -49,7 +49,8 @@ class _Listing:
         self.series: set[str] = set()  # `frame`, where there is a `frame_1.jpg`
         readable = self.exists and os.access(folder, os.R_OK)
         for name in sorted(os.listdir(folder)) if readable else []:  # noqa: PTH208 (strings are quicker than paths)
-            stem, dot, suffix = _folded(name).rpartition(".")
+            spelled = name.encode(errors="surrogateescape").decode(errors="replace")  # whatever the locale
+            stem, dot, suffix = _folded(spelled).rpartition(".")
             if dot + suffix in IMAGE_SUFFIXES:
                 self.names.setdefault(stem + dot + suffix, []).append(name)
                 self.names.setdefault(stem, []).append(name)

@@ -53,7 +53,8 @@ def _labels(faces: Dataset, names: Iterable[str], kind: Format) -> list[Label]:
     header_of, labels = cache(read_picture_header), []
     for face, name in zip(faces, names, strict=True):
         extras = {str(key): value for key, value in face.extras.items() if key != "point_names"}
-        label = Label(_inert_path(name), face.landmarks, face.box, extras, scheme=faces.scheme)
+        scheme = faces.scheme if face.scheme in (None, faces[0].scheme) else face.scheme  # as a second category has
+        label = Label(_inert_path(name), face.landmarks, face.box, extras, scheme=scheme)
         if kind.sized and (label.box or not label.unlabelled or not face.path or face.path.is_file()):
             from_picture(label, kind, header_of(face.path) if face.path else Header(image_size(face.source)))
         labels.append(label)

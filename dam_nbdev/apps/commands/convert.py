@@ -12,8 +12,16 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from .options import Images, InputFormat, Labels, Overwrite, SkipBad, check_output
-from ...core.base import require
+from dam_nbdev.apps.commands.options import (
+    Images,
+    InputFormat,
+    Labels,
+    Overwrite,
+    SkipBad,
+    check_apart,
+    check_output,
+    input_files,
+)
 
 # %% ../../../nbs/apps/commands/convert.ipynb #0a8be8ac
 def convert_command(
@@ -33,18 +41,16 @@ def convert_command(
     overwrite: Overwrite = False,
 ) -> None:
     """Write a dataset's labels in another format."""
-    from dam_nbdev.formats.boxes import BOXES_FILE
-    from dam_nbdev.formats.catalogue import format_for, label_files
+    from dam_nbdev.formats.catalogue import format_for
     from dam_nbdev.formats.loading import load_dataset
     from dam_nbdev.formats.saving import save_dataset
 
-    kind, inputs = format_for(output, format), [*label_files(dataset, input_format)]
-    require(output.resolve() not in map(Path.resolve, inputs), f"{output} is the input. Write to another file.")
+    kind = format_for(output, format)
+    faces = load_dataset(dataset, input_format, images=images, skip_bad=skip_bad)
+    inputs = input_files(dataset, input_format, faces)
+    check_apart([output], inputs)
     if not (kind.per_face and output.is_dir()):
         check_output(output, overwrite)
-    faces = load_dataset(dataset, input_format, images=images, skip_bad=skip_bad)
-    folders = {file.parent for file in inputs} | {face.path.parent for face in faces if face.path}
-    inputs += [folder / BOXES_FILE for folder in folders]
     save_dataset(faces, output, kind.name, overwrite=overwrite, protect=inputs)
     objects = f"{len(faces):,} {faces.scheme.noun if len(faces) == 1 else faces.scheme.plural}"
     logging.getLogger("dam_nbdev").info(

@@ -4,7 +4,7 @@
 
 # %% auto #0
 __all__ = ['Labels', 'InputFormat', 'Images', 'SkipBad', 'Overwrite', 'Quiet', 'Method', 'Seed', 'Mirror', 'Settings',
-           'parse_mirror', 'build_model', 'check_output', 'check_apart', 'load_labels']
+           'parse_mirror', 'build_model', 'check_output', 'check_apart', 'input_files', 'load_labels']
 
 # %% ../../../nbs/apps/commands/options.ipynb #bde84102
 import ast
@@ -134,18 +134,23 @@ def check_apart(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -
             raise InputError(f"{clash} is also an input, so it is not replaced. Give the output another name.")
 
 
+def input_files(dataset: Path, format: str | None, faces: "Dataset") -> list[Path]:
+    """The label files, pictures and tables of boxes that `faces` were read from."""
+    from dam_nbdev.formats.boxes import BOXES_FILE
+    from dam_nbdev.formats.catalogue import label_files
+
+    files = [*label_files(dataset, format), *(face.path for face in [*faces, *faces.unlabelled.values()] if face.path)]
+    return [*files, *filter(Path.exists, {file.with_name(BOXES_FILE) for file in files})]
+
+
 def load_labels(
     dataset: Path, format: str | None, images: Path | None, skip_bad: bool, outputs: Sequence[Path], overwrite: bool
 ) -> "Dataset":
     """The dataset that a command's options describe, once it is clear that the command may write `outputs`."""
-    from dam_nbdev.formats.boxes import BOXES_FILE
-    from dam_nbdev.formats.catalogue import label_files
     from dam_nbdev.formats.loading import load_dataset
 
     faces = load_dataset(dataset, format, images=images, skip_bad=skip_bad)
-    files = [*label_files(dataset, format), *(face.path for face in [*faces, *faces.unlabelled.values()] if face.path)]
-    box_tables = {file.with_name(BOXES_FILE) for file in files}
-    check_apart(outputs, [*files, *filter(Path.exists, box_tables)])
+    check_apart(outputs, input_files(dataset, format, faces))
     for path in outputs:
         check_output(path, overwrite)
     return faces
