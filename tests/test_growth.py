@@ -8,7 +8,7 @@ import pytest
 from PIL import Image
 
 import dam_nbdev as dam
-from dam_nbdev.apps.overlays import overlay
+from dam_nbdev.apps.overlays import draw_fits
 from dam_nbdev.apps.photos import sample_photo
 
 PORTRAIT = np.asarray(Image.open(sample_photo()).convert("L").crop((150, 30, 300, 210)).resize((60, 72)))
@@ -19,7 +19,7 @@ def calls_for(rows, columns):
     photo, tracker = np.tile(PORTRAIT, (rows, columns)), dam.Tracker(min_face=30, search_every=1)
     with cProfile.Profile() as profile:
         results = [tracker.update(frame) for frame in (photo, photo, photo[:1], photo)]
-        overlay(photo, results[-1])
+        draw_fits(photo, results[-1])
     assert [fit.track_id for fit in results[-1]] == list(range(rows * columns))
     return pstats.Stats(profile).total_calls
 

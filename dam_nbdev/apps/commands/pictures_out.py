@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from ..batches import OUR_PICTURES
-from ..overlays import PICTURE_SUFFIXES, overlay, save_picture
+from ..overlays import PICTURE_SUFFIXES, draw_fits, save_picture
 from ...core.base import Array, require
 from ...fitting.aligner import Alignment
 
@@ -64,7 +64,7 @@ class PictureWriter:
     def __call__(self, photo: Path | int, pixels: Array, fits: list[Alignment]) -> None:
         overwrite = self.overwrite or photo in self.changed
         for file in self._overlay_of(photo):
-            save_picture(overlay(pixels, fits), file, overwrite)
+            save_picture(draw_fits(pixels, fits), file, overwrite)
         for kind in self.crop_folders:
             from dam_nbdev.pose.crops import aligned_crop, frontalize
 

@@ -98,7 +98,7 @@ def track_command(
                     lines.write(as_text(overlays.record_of(fit, with_pose, **when, track_id=fit.track_id)))
                     numbers.add(fit.track_id)
                 if draw:
-                    draw(VideoFrame(time, np.asarray(overlays.overlay(pixels, fits))))
+                    draw(VideoFrame(time, np.asarray(overlays.draw_fits(pixels, fits))))
                 n_frames, n_with_faces = n_frames + 1, n_with_faces + bool(fits)
                 bar.update()
         except InputError as error:
