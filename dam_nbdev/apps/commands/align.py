@@ -76,7 +76,7 @@ def _output_format(output: Path | None, format: str | None) -> str:
 
 
 def _model_digest(model: str) -> str:
-    """What stands for the model, and for the shipped models that a search uses."""
+    """What stands for the model, and for the code that runs it."""
     from importlib.metadata import version
 
     file = SHIPPED / f"{model}.dam"
