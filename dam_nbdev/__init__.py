@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from dam_nbdev.fitting.synthetic import synthetic_faces as synthetic_faces
     from dam_nbdev.formats.loading import load_dataset as load_dataset
     from dam_nbdev.formats.saving import save_dataset as save_dataset
+    from dam_nbdev.labelling.editor import Case as Case
     from dam_nbdev.labelling.editor import Editor as Editor
     from dam_nbdev.labelling.review import Review as Review
     from dam_nbdev.labelling.review import review as review
@@ -79,7 +80,7 @@ _NAMES = {
     "fitting.synthetic": ["synthetic_faces"],
     "formats.loading": ["load_dataset"],
     "formats.saving": ["save_dataset"],
-    "labelling.editor": ["Editor"],
+    "labelling.editor": ["Case", "Editor"],
     "labelling.review": ["Review", "review"],
     "labelling.suspicion": ["Opinion", "Suspicion"],
     "pose.crops": ["aligned_crop", "frontalize"],
