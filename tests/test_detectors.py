@@ -62,7 +62,7 @@ def test_a_detector_may_find_nothing(model, scene, nothing):
     "boxes, message",
     [
         ([(50, 50, 40, 40)], "not a width and height"),
-        ([(0.1, 0.1, 0.4, 0.9)], "in pixels"),
+        ([(0.1, 0.1, 0.4, 0.9)], "Give pixels"),
         ([(1, 2, 30, np.nan)], "NaN"),
         ([(1, 2, 30, 40, 0.99)], "four numbers"),
         (3, "must be a list"),

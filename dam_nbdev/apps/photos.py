@@ -92,10 +92,7 @@ class PhotoAligner:
 
     def __call__(self, image: ImageLike, boxes: Iterable[Any] | None = None) -> list[Alignment]:
         pixels = as_pixels(image)
-        if boxes is None:
-            fits = self.search(pixels)
-        else:
-            fits = [self.model.align(pixels, box=box) for box in as_boxes(boxes, pixels)]
+        fits = self.search(pixels) if boxes is None else [self.model.align(pixels, box=box) for box in as_boxes(boxes)]
         return [fit for fit in fits if fit.confidence >= self.min_confidence][: self.max_faces]
 
 

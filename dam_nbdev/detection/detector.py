@@ -12,25 +12,16 @@ from threading import Lock
 from typing import Any
 
 from ..core.base import Array, Box, require
-from ..core.geometry import as_box
+from ..core.geometry import in_pixels
 from ..fitting.aligner import Aligner, Alignment
 
 # %% ../../nbs/detection/detector.ipynb #983f47b8
-_LARGEST_SHARE = 2  # a box may overhang the picture
-
-
-def as_boxes(boxes: Any, pixels: Array) -> list[Box]:
-    """A user's `(x_min, y_min, x_max, y_max)` boxes in `pixels`, checked. `None` is no box."""
+def as_boxes(boxes: Any) -> list[Box]:
+    """A user's `(x_min, y_min, x_max, y_max)` boxes, checked. `None` is no box."""
     if boxes is None:
         return []
     require(isinstance(boxes, Iterable), f"The boxes must be a list or an (n, 4) array, not {type(boxes).__name__}.")
-    checked = [as_box(box, "Each of the boxes") for box in boxes]
-    reach = max((abs(edge) for box in checked for edge in box), default=_LARGEST_SHARE)
-    require(
-        reach >= min(_LARGEST_SHARE, max(pixels.shape[:2]) - 1),
-        "The boxes lie between 0 and 1, like shares of the picture. Give them in pixels.",
-    )
-    return checked
+    return [in_pixels(box, "One of the boxes") for box in boxes]
 
 # %% ../../nbs/detection/detector.ipynb #f8c530ee
 class Detector(ABC):
@@ -47,7 +38,7 @@ class Detector(ABC):
 
     def align(self, model: Aligner, pixels: Array, known: Sequence[Box] = ()) -> list[Alignment]:
         """One fit by `model` for each object. Those in the `known` boxes may be left out, to save time."""
-        return [model.align(pixels, box=box) for box in as_boxes(self(pixels), pixels)]
+        return [model.align(pixels, box=box) for box in as_boxes(self(pixels))]
 
 
 DetectorLike = Detector | Callable[[Array], Any]
@@ -61,7 +52,7 @@ class _Function(Detector):
 
     def __call__(self, pixels: Array) -> list[Box]:
         with self.lock:
-            return as_boxes(self.function(pixels), pixels)
+            return as_boxes(self.function(pixels))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _Function, (self.function,)

@@ -102,13 +102,16 @@ def corrected(places: Complexes, corrections: Floats) -> Complexes:
 
 # %% ../../nbs/detection/finder.ipynb #5807b9e2
 _SIDE, _ROW = COARSE.cells, CHANNELS * COARSE.cells
+_CELL_SHARE = CELL / COARSE.face  # of a face's width
 _SCALE_STEP = 1.3
 _LARGEST = 1.15  # face, in units of the picture's shorter side
 _OVERHANG = 2  # cells by which the windows pass each edge, for faces that fill the picture or leave it
 
 
 @kernel
-def _slide(cells: Bytes, weights: Ints, scores: Ints) -> None:
+def _slide(cells: Bytes, weights: Ints, threshold: float, first: complex, size: float) -> tuple[Complexes, Bytes]:
+    """The places and views of the windows that score over `threshold`. The top-left one lies at `first`."""
+    scores = np.empty((len(cells) - _SIDE + 1, cells.shape[1] // CHANNELS - _SIDE + 1), np.int32)
     for v in range(scores.shape[0]):
         for u in range(scores.shape[1]):
             total = int32(0)
@@ -116,28 +119,29 @@ def _slide(cells: Bytes, weights: Ints, scores: Ints) -> None:
                 for row in range(_SIDE):
                     total = int32(total + int32(cells[uint64(v + row), uint64(CHANNELS * u + at)]) * weights[row, at])
             scores[v, u] = total
+    downs, acrosses = np.nonzero(scores > threshold)
+    places, views = np.empty((len(downs), 2), np.complex128), np.empty((len(downs), _SIDE * _ROW), np.uint8)
+    for index in range(len(downs)):
+        v, u = downs[index], acrosses[index]
+        places[index, 0], places[index, 1] = first + size * _CELL_SHARE * complex(u, v), size
+        for row in range(_SIDE):
+            for at in range(_ROW):
+                views[index, row * _ROW + at] = cells[uint64(v + row), uint64(CHANNELS * u + at)]
+    return places, views
 
 
 def scan(pyramid: Pyramid, weights: Ints, threshold: float, smallest: float) -> tuple[Complexes, Bytes]:
     """The places and coarse views of the windows, from `smallest` pixels up, that score over `threshold`."""
-    places, views = [np.empty((0, 2), np.complex128)], [np.empty((0, _SIDE, _ROW), np.uint8)]
-    middle, size = complex(pyramid.width - 1, pyramid.height - 1) / 2, smallest
+    found = [(np.empty((0, 2), np.complex128), np.empty((0, COARSE.n_features), np.uint8))]
+    middle, size = complex(pyramid.width - 1, pyramid.height - 1) / 2, float(smallest)
     while size < _LARGEST * min(pyramid.width, pyramid.height):
         cell = CELL * size / COARSE.face
         rows, columns = (math.ceil(side / cell) + 2 * _OVERHANG for side in (pyramid.height, pyramid.width))
-        cells = cells_at(pyramid, middle, cell, rows, columns)
-        scores = np.empty((rows - _SIDE + 1, columns - _SIDE + 1), np.int32)
-        _slide(cells, weights, scores)
-        v, u = np.divmod(np.flatnonzero(scores > threshold), scores.shape[1])
-        strides = (cells.shape[1], CHANNELS, cells.shape[1], 1)  # to the next window down and across, then within one
-        windows = np.ndarray((*scores.shape, _SIDE, _ROW), np.uint8, cells, 0, strides)
-        views.append(windows[v, u])
-        first_centre = middle + cell * complex(_SIDE - columns, _SIDE - rows) / 2
-        passing = np.full((len(v), 2), size, np.complex128)
-        passing[:, 0] = first_centre + cell * (u + 1j * v)
-        places.append(passing)
+        first = middle + cell * complex(_SIDE - columns, _SIDE - rows) / 2
+        found.append(_slide(cells_at(pyramid, middle, cell, rows, columns), weights, float(threshold), first, size))
         size *= _SCALE_STEP
-    return np.concatenate(places), np.concatenate(views).reshape(-1, COARSE.n_features)
+    places, views = zip(*found, strict=True)
+    return np.concatenate(places), np.concatenate(views)
 
 # %% ../../nbs/detection/finder.ipynb #3c00224f
 def local_bests(places: Complexes, scores: Floats, floor: float, reach: float) -> list[int]:

@@ -17,8 +17,8 @@ import numpy as np
 
 from ..core.base import InputError, PathLike, require
 from ..core.faces import Dataset, Face
-from ..core.geometry import bounding_box, box_overlap
-from .boxes import BOXES_FILE, in_pixels, read_boxes
+from ..core.geometry import bounding_box, box_overlap, in_pixels
+from .boxes import BOXES_FILE, read_boxes
 from .catalogue import label_files
 from .labels import Format, Label, decode, listed, naming, read_bytes
 from .pictures import PictureFinder, read_picture_header

@@ -30,6 +30,7 @@ from ...core.base import Box, require
 from ...core.container import SHIPPED
 from ...core.faces import Face
 from ...core.files import replacing
+from ...core.geometry import in_pixels
 from ...core.scheme import Scheme
 
 # %% ../../../nbs/apps/commands/align.ipynb #4099dc95
@@ -45,7 +46,7 @@ def _given_boxes(photos: Sequence[Path], box: list[str] | None, table: Path | No
     """The boxes of each photo that has some."""
     if not (box or table):
         return {}
-    from dam_nbdev.formats.boxes import in_pixels, read_boxes
+    from dam_nbdev.formats.boxes import read_boxes
 
     require(not (box and table), "Give --box or --boxes, not both.")
     if table is None:
