@@ -73,7 +73,7 @@ def turn_head(picture: Portrait, push: complex) -> Portrait:
 _WIDTHS = (24, 90)  # of a varied face, in pixels
 _STRETCH, _DIMMING = 0.07, 0.7  # deviations of the logs of a side and of the brightness
 _PUSH = np.array([0.2, 0.1])  # the farthest, in face widths
-_SPOILING = 0.7  # the strength of the recipe
+_SPOILING = 0.4  # the strength of the recipe
 
 
 def vary(picture: Portrait, rng: Generator) -> Portrait:
@@ -205,7 +205,7 @@ def mine(finder: FaceFinder, sources: Iterable[Background], rng: Generator) -> d
 # %% ../../nbs/detection/finder_training.ipynb #d1dc03ee
 _HIDDEN = {COARSE: (48, 32), FINE: (96, 48)}
 _SWAP = {COARSE: 0.03, FINE: 0.1}
-_HUBER_WIDTH, _DECAY = 0.1, 0.2
+_HUBER_WIDTH, _DECAY = 0.1, 1.0
 _ROUND = 16_000  # faces, and as many others
 
 
@@ -256,7 +256,7 @@ def _fit_filter(faces: Bytes, others: Bytes, rng: Generator) -> tuple[Ints, floa
 def train_finder(
     faces: Sequence[Face],
     n_variants: int = 24,
-    rounds: Sequence[int] = (8, 16, 24, 32, 192),
+    rounds: Sequence[int] = (8, 16, 24, 32, 96),
     random_state: int = 0,
     progress: bool = True,
 ) -> FaceFinder:
