@@ -44,6 +44,8 @@ website:
             contents: stages/*
           - section: Detection
             contents: detection/*
+          - section: Tracking
+            contents: tracking/*
           - section: Baselines
             contents: baselines/*
           - section: Pose

@@ -84,6 +84,31 @@ def test_a_face_may_fill_the_picture_or_leave_it(box):
     assert len(dam.align(PORTRAIT.crop(box))) == 1
 
 
+def test_the_smallest_faces_are_found_on_request():
+    tiny = np.pad(np.array(PORTRAIT.convert("L").resize((36, 36), Image.Resampling.LANCZOS)), 60, mode="edge")
+    assert len(dam.align(tiny, min_face=12)) == 1 and dam.align(tiny, min_face=48) == []
+
+
+@pytest.mark.parametrize("quarters", [0, 1, 2, 3])
+def test_a_photo_may_lie_any_way_up(run, tmp_path, quarters):
+    Image.fromarray(np.rot90(PIXELS, quarters)).save(tmp_path / "a.png")
+    (record,) = records(run("align", tmp_path / "a.png", "--any-way-up")[1])
+    upright = (np.array(record["landmarks"]) @ [1, 1j] - 127.5 - 127.5j) * 1j**quarters + 127.5 + 127.5j
+    assert np.abs(upright - dam.align(PIXELS)[0].landmarks @ [1, 1j]).mean() < 1.5
+
+
+@pytest.mark.parametrize("period", [1, 2, 3, 5, 8])
+def test_fine_patterns_hold_no_face(period):
+    rows, columns = np.indices((480, 640)) // period
+    noise = np.random.default_rng(0).integers(0, 2, (480, 640))[rows, columns]
+    for pattern in (rows + columns) % 2, rows % 2, rows % 2 * (columns % 2), noise:
+        assert dam.align((255 * pattern).astype(np.uint8)) == []
+
+
+def test_a_dithered_portrait_is_one_face():
+    assert len(dam.align(Image.open(sample_photo()).convert("1"))) == 1
+
+
 def test_a_face_at_the_far_end_of_a_panorama():
     (fit,) = dam.align(np.hstack([np.zeros((256, 40_000), np.uint8), GREY]), min_face=40)
     assert np.abs(fit.landmarks - (40_000, 0) - dam.align(GREY)[0].landmarks).mean() < 1.5
@@ -117,7 +142,7 @@ def test_the_bundled_photo_with_an_overlay(run, album):
     status, out, err = run("align", "--overlay", "face.png")
     (record,) = records(out)
     assert status == 0 and "Eileen Collins" in err
-    assert list(record) == ["image", "landmarks", "confidence", "point_error", "box", "pose"]
+    assert list(record) == ["image", "landmarks", "confidence", "presence", "point_error", "box", "pose"]
     assert_allclose(record["landmarks"], dam.align(sample_photo())[0].landmarks, atol=1e-3)
     x, y = np.rint(record["landmarks"][30]).astype(int).tolist()
     assert Image.open("face.png").getpixel((x, y))[0] < 120 < Image.open(sample_photo()).getpixel((x, y))[0]

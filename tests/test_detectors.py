@@ -3,6 +3,7 @@
 import pickle
 import threading
 import time
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -64,7 +65,7 @@ def test_a_detector_may_find_nothing(model, scene, nothing):
         ([(50, 50, 40, 40)], "not a width and height"),
         ([(0.1, 0.1, 0.4, 0.9)], "Give pixels"),
         ([(1, 2, 30, np.nan)], "NaN"),
-        ([(1, 2, 30, 40, 0.99)], "four numbers"),
+        ([(1, 2, 30, 40, *range(10), 0.99)], "four numbers"),
         (3, "must be a list"),
     ],
 )
@@ -76,6 +77,32 @@ def test_boxes_are_checked(model, scene, boxes, message):
     ):
         with pytest.raises(dam.InputError, match=message):
             call()
+
+
+def test_boxes_may_have_scores(model, scene):
+    picture, boxes = scene
+    scored, plain = np.column_stack([boxes, [0.9, 0.6]]), dam.align(picture, model, boxes=boxes)
+    for fits in dam.align(picture, model, boxes=scored), dam.Tracker(model).update(picture, boxes=scored):
+        assert [fit.presence for fit in fits] == [0.9, 0.6] and plain[0].presence is None
+        assert_array_equal([fit.landmarks for fit in fits], [fit.landmarks for fit in plain])
+    assert {fit.presence for fit in dam.align(picture, model, detector=lambda pixels: scored)} == {0.9, 0.6}
+
+
+def test_boxes_may_be_dlib_s(model, scene):
+    dlib, (picture, boxes) = pytest.importorskip("dlib"), scene
+    edges = boxes.astype(int).tolist()
+    rectangles = dlib.rectangles([dlib.rectangle(*box) for box in edges])
+    wrapped = SimpleNamespace(rect=rectangles[1], confidence=1.1)  # dlib's `mmod_rectangle` has no constructor
+    expected = [fit.landmarks for fit in dam.align(picture, model, boxes=edges)]
+    for given in rectangles, [rectangles[0], wrapped]:
+        assert_array_equal([fit.landmarks for fit in dam.align(picture, model, boxes=given)], expected)
+    assert_array_equal(model.align(picture, box=rectangles[0]).landmarks, expected[0])
+
+
+def test_finding_faces_for_one_s_own_model_needs_no_other_model(model, monkeypatch):
+    monkeypatch.delattr(photos, "shipped_model")
+    (fit,) = dam.align(photos.sample_photo(), model, find_faces=True)
+    assert fit.presence > 0.9 and np.abs(fit.landmarks[3] - (225, 127)).max() < 15  # the tip of the nose
 
 
 def test_a_setting_of_the_shipped_detector_is_not_ignored(scene):
@@ -117,7 +144,7 @@ def test_a_batch_calls_a_function_here_and_on_one_thread_at_a_time(model, scene,
 def test_the_shipped_detector_is_one_like_any_other():
     detector, photo = dam.face_detector(), np.asarray(Image.open(photos.sample_photo()))
     (expected,) = dam.align(photo)
-    assert isinstance(detector, dam.Detector) and detector(photo) == [expected.box]
+    assert isinstance(detector, dam.Detector) and np.allclose(detector(photo), [expected.box], atol=12)
     assert_array_equal(dam.align(photo, detector=detector)[0].landmarks, expected.landmarks)
     sent = pickle.loads(pickle.dumps(photos.photo_aligner(detector=detector.__call__)))
     assert_allclose(sent(photo)[0].landmarks, expected.landmarks, atol=3)

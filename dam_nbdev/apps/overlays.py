@@ -87,6 +87,7 @@ def record_of(fit: Alignment, with_pose: bool, **first: Any) -> dict[str, Any]:
     record = first | {
         "landmarks": fit.landmarks.astype(float).round(3).tolist(),
         "confidence": round(float(fit.confidence), 5),
+        "presence": None if fit.presence is None else round(float(fit.presence), 5),
         "point_error": fit.point_error.astype(float).round(3).tolist(),
         "box": [round(edge, 3) for edge in fit.box],
     }

@@ -19,9 +19,9 @@ from ..cascade import Cascade
 from ..core.base import Array, Box, PathLike, require
 from ..core.images import ImageLike, as_pixels
 from ..core.scheme import FACE
-from ..detection.detector import Detector, DetectorLike, as_boxes, as_detector
-from ..detection.faces import SMALLEST_FACE, FaceDetector
+from ..detection.detector import Detector, DetectorLike, as_detector, fit_boxes
 from ..detection.finder import load_finder
+from ..detection.searching import SMALLEST_FACE, FinderDetector
 from ..fitting.aligner import Aligner, Alignment
 
 # %% ../../nbs/apps/photos.ipynb #aaf6c1f6
@@ -37,9 +37,9 @@ def shipped_model() -> Cascade:
     return cast(Cascade, load_aligner("cascade"))
 
 
-def face_detector(min_face: float | None = None) -> Detector:
+def face_detector(min_face: float | None = None, any_way_up: bool = False) -> Detector:
     """The shipped detector, of faces from `min_face` up. Called with an array, it gives their boxes."""
-    return FaceDetector(load_finder(), shipped_model(), min_face)
+    return FinderDetector(load_finder(), min_face, any_way_up)
 
 # %% ../../nbs/apps/photos.ipynb #d10db41d
 @dataclass(frozen=True)
@@ -52,6 +52,7 @@ class PhotoAligner:
     min_confidence: float = 0.0
     max_faces: int | None = None
     find_faces: bool | None = None
+    any_way_up: bool = False
 
     def __post_init__(self) -> None:
         size = self.min_face
@@ -62,8 +63,8 @@ class PhotoAligner:
         require(0 <= self.min_confidence <= 1, f"min_confidence lies between 0 and 1, not {self.min_confidence}.")
         require(self.max_faces is None or self.max_faces >= 1, f"max_faces is at least 1, not {self.max_faces}.")
         require(
-            self.own_detector is None or (size is None and self.find_faces is None),
-            "min_face and find_faces set the shipped detector. Leave them out when you give your own.",
+            self.own_detector is None or (size is None and self.find_faces is None and not self.any_way_up),
+            "min_face, find_faces and any_way_up set the shipped detector. Leave them out when you give your own.",
         )
 
     @property
@@ -82,7 +83,7 @@ class PhotoAligner:
         if self.own_detector is not None:
             return self.own_detector
         finds_faces = self.face_scheme if self.find_faces is None else self.find_faces
-        return face_detector(self.min_face) if finds_faces else None
+        return face_detector(self.min_face, self.any_way_up) if finds_faces else None
 
     def search(self, pixels: Array, known: Sequence[Box] = ()) -> list[Alignment]:
         """Fits in `pixels`, most confident first. The objects in `known` boxes may be left out."""
@@ -92,7 +93,7 @@ class PhotoAligner:
 
     def __call__(self, image: ImageLike, boxes: Iterable[Any] | None = None) -> list[Alignment]:
         pixels = as_pixels(image)
-        fits = self.search(pixels) if boxes is None else [self.model.align(pixels, box=box) for box in as_boxes(boxes)]
+        fits = self.search(pixels) if boxes is None else fit_boxes(self.model, pixels, boxes)
         return [fit for fit in fits if fit.confidence >= self.min_confidence][: self.max_faces]
 
 
@@ -114,17 +115,17 @@ def align(
     min_confidence: float = 0.0,
     max_faces: int | None = None,
     find_faces: bool | None = None,
+    any_way_up: bool = False,
 ) -> list[Alignment]:
     """Find the faces, or other objects, in a picture and fit their landmarks, most confident first.
 
     `detector` is a `Detector`, or a function from the picture's array to `(x_min, y_min, x_max, y_max)` boxes. With
-    `boxes`, nothing is sought, and their order is kept. Either way each box gives one fit.
+    `boxes`, nothing is sought, and their order is kept. Either way each box gives one fit. A box may have a score
+    after its edges, or be one of dlib's rectangles.
 
     Without them, the shipped detector seeks faces from `min_face` up: a width in pixels, or a share of the picture's
-    shorter side. A `model` with other points than the 68 of a face starts from the whole picture instead, unless
-    `find_faces` is true.
+    shorter side. With `any_way_up` it also tries the picture on its sides and upside down. A `model` with other points
+    than the 68 of a face starts from the whole picture instead, unless `find_faces` is true.
     """
-    aligner = photo_aligner(
-        model, detector, min_face=min_face, min_confidence=min_confidence, max_faces=max_faces, find_faces=find_faces
-    )
-    return aligner(image, boxes)
+    finding = {"min_face": min_face, "find_faces": find_faces, "any_way_up": any_way_up}
+    return photo_aligner(model, detector, min_confidence=min_confidence, max_faces=max_faces, **finding)(image, boxes)

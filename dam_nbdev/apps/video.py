@@ -6,8 +6,9 @@
 __all__ = ['VideoFrame', 'Video', 'read_video', 'writing_video']
 
 # %% ../../nbs/apps/video.ipynb #d6c96198
+import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from importlib.util import find_spec
@@ -171,17 +172,52 @@ _BT601 = 6  # FFmpeg's number for the colour matrix that it converts with; left 
 _CODECS = {".webm": "libvpx-vp9", ".mp4": "h264", ".m4v": "h264", ".mov": "h264", ".mkv": "h264"}
 
 
+class _Sound:
+    """Carries the sound that goes with the video stream `source` over into `file`."""
+
+    def __init__(self, source: Any, file: Any, codec: str) -> None:
+        audio, self.file = source.container.streams.best("audio"), file
+        self.stream = file.add_stream(
+            codec, rate=48_000, layout="mono" if audio.codec_context.channels == 1 else "stereo"
+        )
+        self.frames, self.reached = source.container.decode(audio), -math.inf
+        self.origin = (source.start_time or 0) * source.time_base
+
+    def copy_until(self, time: float) -> None:
+        from av import FFmpegError
+
+        with suppress(FFmpegError, ValueError):  # the sound ends where it is damaged, or changes its format
+            while self.reached < time and (frame := next(self.frames, None)):
+                if frame.pts is not None:
+                    frame.pts -= round(self.origin / frame.time_base)
+                if frame.pts is not None and frame.pts >= 0 and frame.time > self.reached:
+                    self.reached = frame.time
+                    self.file.mux(self.stream.encode(frame))
+
+
 @contextmanager
-def writing_video(path: PathLike, rate: Fraction | int = 25) -> Iterator[Callable[[VideoFrame], None]]:
-    """Yield a function that appends a `VideoFrame`. The file appears, whole, when the block ends."""
+def writing_video(
+    path: PathLike, rate: Fraction | int = 25, sound_from: PathLike | None = None
+) -> Iterator[Callable[[VideoFrame], None]]:
+    """Yield a function that appends a `VideoFrame`. The file appears, whole, when the block ends.
+
+    It gets the sound of the video `sound_from`, if that has any, for as long as its own frames last.
+    """
     codec = _CODECS.get(Path(path).suffix.lower())
     require(codec, f"{path}: a video's name must end in one of {', '.join(_CODECS)}.")
-    with _using_av(path, "written") as av, replacing(path) as draft, av.open(str(draft), "w") as file:
+    with (
+        _using_av(path, "written") as av,
+        replacing(path) as draft,
+        av.open(str(draft), "w") as file,
+        ExitStack() as stack,
+    ):
         quick = {"preset": "veryfast"} if codec == "h264" else {"deadline": "realtime", "cpu-used": "7"}
         stream = file.add_stream(codec, rate=rate, options={"crf": "20", **quick})
         stream.codec_context.time_base = Fraction(1, _TICKS)
         stream.codec_context.colorspace = _BT601
-        last_tick = -1
+        source, sound, last_tick = sound_from and stack.enter_context(_video_stream(sound_from)), None, -1
+        if source and source.container.streams.best("audio"):
+            sound = _Sound(source, file, "aac" if codec == "h264" else "libopus")
 
         def write(frame: VideoFrame) -> None:
             nonlocal last_tick
@@ -193,7 +229,10 @@ def writing_video(path: PathLike, rate: Fraction | int = 25) -> Iterator[Callabl
             picture.pts = last_tick = max(last_tick + 1, round(frame.time * _TICKS))
             picture.time_base = Fraction(1, _TICKS)
             file.mux(stream.encode(picture))
+            if sound:
+                sound.copy_until(frame.time + 1 / rate)
 
         yield write
         require(last_tick >= 0, f"{path}: a video needs at least one frame.")
-        file.mux(stream.encode())
+        for unfinished in file.streams:
+            file.mux(unfinished.encode())

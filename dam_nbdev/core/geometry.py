@@ -34,6 +34,8 @@ def as_shape(points: Any, name: str = "The landmarks") -> Floats:
 
 def as_box(box: Any, name: str = "The box") -> Box:
     """`box` as four checked floats: `(x_min, y_min, x_max, y_max)`."""
+    if hasattr(box, "tl_corner"):  # dlib's rectangle
+        box = box.left(), box.top(), box.right(), box.bottom()
     try:
         x_min, y_min, x_max, y_max = map(float, box)
     except (TypeError, ValueError) as error:

@@ -8,7 +8,7 @@ __all__ = ['halvings', 'level_for', 'on_level', 'Pyramid']
 # %% ../../nbs/core/pyramid.ipynb #f30344ce
 import numpy as np
 
-from .base import Array, Bytes, Floats, Ints
+from .base import Array, Box, Bytes, Floats, Ints
 from .kernel import kernel
 from .sampling import pack, sample
 from .windows import cut_window, halve
@@ -60,12 +60,12 @@ def _sample_grid(pixels: Bytes, first: complex, step: complex, out: Floats) -> N
 
 
 class Pyramid:
-    """The levels of a picture, without the detail that is finer than `finest` of its pixels."""
+    """The levels of a picture, without the detail that is finer than `finest` of its pixels, or outside `box`."""
 
-    def __init__(self, pixels: Array, finest: float = 1) -> None:
+    def __init__(self, pixels: Array, finest: float = 1, box: Box | None = None) -> None:
         self.height, self.width = pixels.shape[:2]
         finest = max(finest, 2 * (max(self.height, self.width) // _WIDEST))
-        self.window = cut_window(pixels, (0, 0, self.width, self.height), finest)
+        self.window = cut_window(pixels, box or (0, 0, self.width, self.height), finest)
         self.levels = halvings(self.window.pixels, _LEAST_SIDE)
 
     def cut(self, centre: complex, step: complex, rows: int, columns: int) -> Floats:

@@ -36,6 +36,7 @@ class Alignment:
 
     landmarks: Floats  # (n, 2): x and y, with (0, 0) the centre of the top-left pixel
     confidence: float  # the probability that the fit is right
+    presence: float | None = field(default=None, kw_only=True)  # that an object is there at all, if a detector says
     point_error: Floats  # (n,): the expected error of each point, in pixels
     path: Floats | None = None  # (steps, n, 2): the shapes from the start to the fit, if asked for
     track_id: int | None = None  # the same number in every frame of a video

@@ -19,7 +19,16 @@ from typing import Annotated, Any, NamedTuple
 from typer import Argument, Exit, Option
 
 from ..batches import Outcome, align_many, each_image
-from .finding import FindFaces, MaxFaces, MinFace, Model, counted, progress_bar
+from dam_nbdev.apps.commands.finding import (
+    AnyWayUp,
+    FindFaces,
+    MaxFaces,
+    MinConfidence,
+    MinFace,
+    Model,
+    counted,
+    progress_bar,
+)
 from .labels_out import as_faces, write_labels
 from .options import Overwrite, Quiet, check_apart, check_output
 from .pictures_out import PictureWriter, picture_writer
@@ -189,9 +198,10 @@ def align_command(
         Path | None, Option(metavar="FILE", help="Start from the boxes in a table: image,x_min,y_min,x_max,y_max.")
     ] = None,
     min_face: MinFace = None,
-    min_confidence: Annotated[float, Option(metavar="P", help="Leave out fits less likely to be right.")] = 0.0,
+    min_confidence: MinConfidence = 0.0,
     max_faces: MaxFaces = None,
     find_faces: FindFaces = None,
+    any_way_up: AnyWayUp = False,
     jobs: Annotated[int | None, Option("--jobs", "-j", metavar="N", help="Workers. [default: one a core]")] = None,
     scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Run on the Dask cluster at this address.")] = None,
     overwrite: Overwrite = False,
@@ -203,6 +213,7 @@ def align_command(
         "min_confidence": min_confidence,
         "max_faces": max_faces,
         "find_faces": find_faces,
+        "any_way_up": any_way_up,
     }
     aligner = photo_aligner(model, **settings)
     require(aligner.face_scheme or not (crops or frontal), "--crops and --frontal need a model of the 68-point face.")

@@ -17,7 +17,16 @@ import numpy as np
 from typer import Argument, Option
 
 from .. import overlays
-from .finding import FindFaces, MaxFaces, MinFace, Model, counted, progress_bar
+from dam_nbdev.apps.commands.finding import (
+    AnyWayUp,
+    FindFaces,
+    MaxFaces,
+    MinConfidence,
+    MinFace,
+    Model,
+    counted,
+    progress_bar,
+)
 from .options import Overwrite, Quiet, check_apart, check_output
 from ..tracker import Tracker
 from ..video import VideoFrame, read_video, writing_video
@@ -28,7 +37,7 @@ from ...core.scheme import Scheme
 # %% ../../../nbs/apps/commands/track.ipynb #023c5ed9
 _JSON_LINES = (".jsonl", ".ndjson", ".json", ".txt", "")
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
-_FIRST_COLUMNS = ["frame", "time", "track_id", "confidence"]
+_FIRST_COLUMNS = ["frame", "time", "track_id", "confidence", "presence"]
 _Writer = Callable[[dict[str, Any]], str]
 
 
@@ -43,7 +52,7 @@ def _table(scheme: Scheme, with_pose: bool, separator: str) -> tuple[str, _Write
     def row(record: dict[str, Any]) -> str:
         first, pose = [record[name] for name in _FIRST_COLUMNS], [record["pose"][name] for name in angles]
         numbers = [*first, *chain(*record["landmarks"]), *record["box"], *pose, *record["point_error"]]
-        return separator.join(map(str, numbers)) + "\n"
+        return separator.join("" if number is None else str(number) for number in numbers) + "\n"
 
     return to_csv([[*_FIRST_COLUMNS, *point_titles(scheme), *BOX_COLUMNS, *angles, *errors]], separator), row
 
@@ -54,14 +63,16 @@ def track_command(
         Path | None, Option("--output", "-o", metavar="FILE", help="A .jsonl file, or a .csv or .tsv table.")
     ] = None,
     overlay: Annotated[
-        Path | None, Option(metavar="FILE", help="Also write the video with the landmarks drawn on it.")
+        Path | None, Option(metavar="FILE", help="Also write the video, with its sound and the landmarks.")
     ] = None,
     model: Model = "cascade",
     min_face: MinFace = None,
+    min_confidence: MinConfidence = 0.0,
     max_faces: MaxFaces = None,
     find_faces: FindFaces = None,
+    any_way_up: AnyWayUp = False,
     smoothing: Annotated[float, Option(help="0 for none; more for calmer landmarks.")] = 1.0,
-    search_every: Annotated[int, Option(metavar="N", help="Look for new faces every N frames.")] = 30,
+    search_every: Annotated[int, Option(metavar="N", help="Find even small newcomers within N frames.")] = 30,
     overwrite: Overwrite = False,
     quiet: Quiet = False,
 ) -> None:
@@ -76,6 +87,8 @@ def track_command(
         min_face=min_face,
         max_faces=max_faces,
         find_faces=find_faces,
+        any_way_up=any_way_up,
+        min_confidence=min_confidence,
         smoothing=smoothing,
         search_every=search_every,
     )
@@ -89,7 +102,7 @@ def track_command(
         if suffix in _SEPARATORS:
             header, as_text = _table(tracker.aligner.model.scheme, with_pose, _SEPARATORS[suffix])
             lines.write(header)
-        draw = stack.enter_context(writing_video(overlay, source.rate)) if overlay else None
+        draw = stack.enter_context(writing_video(overlay, source.rate, sound_from=video)) if overlay else None
         bar = stack.enter_context(progress_bar(source.n_frames, "frames", quiet or lines.isatty()))
         try:
             for time, pixels in source:
