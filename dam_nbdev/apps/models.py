@@ -27,7 +27,7 @@ ALIGNERS = {
 }
 
 OTHER_MODELS: dict[str, str] = {
-    "viewaligner": "dam_nbdev.pose.views:ViewAligner",
+    "viewaligner": "dam_nbdev.recognition.view_aligner:ViewAligner",
     "crossposerecognizer": "dam_nbdev.cross_pose:CrossPoseRecognizer",
     "head": "dam_nbdev.pose.head:HeadModel",
 }
