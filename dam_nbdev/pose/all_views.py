@@ -12,7 +12,7 @@ from ..core.base import Floats, Ints
 from .cameras import Cameras, fit_cameras
 
 # %% ../../nbs/pose/all_views.ipynb #e794ca65
-_ROUNDS = 15
+_ROUNDS, _MODE_ROUNDS = 25, 7
 
 
 def refine_head(shapes: Floats, points: Floats, weights: Floats, partners: Ints | None) -> tuple[Floats, Floats]:
@@ -54,7 +54,7 @@ def learn_modes(shapes: Floats, points: Floats, weights: Floats, n_modes: int) -
     _, spreads, directions = np.linalg.svd(lifted.reshape(len(rows), -1) / np.sqrt(len(rows)), full_matrices=False)
     modes = (spreads[:n_modes, None] * directions[:n_modes]).reshape(-1, *points.shape)
     noise, size = float((misses**2).mean()) / 4 + 1e-9, 3 * len(modes)
-    for _ in range(_ROUNDS // 2):
+    for _ in range(_MODE_ROUNDS):
         amounts, covariances = amounts_of(modes, rows, misses, present / noise)
         left = misses - np.tensordot(amounts, modes, 1) @ rows.mT
         noise = float((left[present] ** 2).mean()) + 1e-9
