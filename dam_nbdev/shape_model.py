@@ -147,27 +147,34 @@ class Frame(NamedTuple):
         require(min(self.triangle_of.shape) >= 2 and 1e-6 < self.step < 1e3, "the frame is empty")
 
 
-def frame_on(points: Floats, size: tuple[int, int], stretch: tuple[float, float] = (1.0, 1.0)) -> Frame:
-    """A frame of `size = (h, w)` with its landmarks at `points`, which are a shape stretched along x and y."""
+def frame_on(
+    points: Floats, size: tuple[int, int], stretch: tuple[float, float] = (1.0, 1.0), meshed: Bools | None = None
+) -> Frame:
+    """A frame of `size = (h, w)` with its landmarks at `points`, which are a shape stretched along x and y.
+
+    Only the `meshed` landmarks, by default all, are corners of its triangles.
+    """
     from scipy.spatial import Delaunay
 
     scale = np.array(stretch)
     shape, middle = to_complex(points / scale), complex(*((np.array(size[::-1]) - 1) / 2 / scale))
     ring = middle + 1.7 * max(abs(middle), abs(shape - middle).max()) * np.exp(2j * np.pi * np.arange(12) / 12)
-    anchors = abs(ring[:, None] - shape).argmin(axis=1).astype(np.int32)
-    vertices = to_points(np.r_[shape, ring])
-    mesh = Delaunay(vertices)
-    corners = np.concatenate([(vertices * scale)[mesh.simplices], np.ones((len(mesh.simplices), 3, 1))], axis=2)
+    landmarks = np.arange(len(shape)) if meshed is None else np.flatnonzero(meshed)
+    anchors = landmarks[abs(ring[:, None] - shape[landmarks]).argmin(axis=1)].astype(np.int32)
+    vertices, used = to_points(np.r_[shape, ring]), np.r_[landmarks, len(shape) + np.arange(len(ring))]
+    mesh = Delaunay(vertices[used])
+    triangles = used[mesh.simplices]
+    corners = np.concatenate([(vertices * scale)[triangles], np.ones((len(triangles), 3, 1))], axis=2)
     weights = np.ascontiguousarray(np.linalg.pinv(corners).transpose(0, 2, 1))
     triangle_of = mesh.find_simplex(np.indices(size)[::-1].transpose(1, 2, 0) / scale).astype(np.uint16)
-    inside = (mesh.simplices < len(shape)).all(axis=1)[triangle_of]
+    inside = (triangles < len(shape)).all(axis=1)[triangle_of]
     radius = float(shape.std())
     return Frame(
         points=np.ascontiguousarray(points, dtype=np.float64),
         projector=(shape - shape.mean()).conj() / (radius * len(shape)),
         anchors=anchors,
         offsets=(ring - shape[anchors]) / radius,
-        triangles=mesh.simplices.astype(np.int32),
+        triangles=triangles.astype(np.int32),
         weights=weights,
         triangle_of=triangle_of,
         inside=inside if inside.mean() > 0.2 else np.ones(size, bool),  # points near a line enclose too little to see
@@ -175,11 +182,11 @@ def frame_on(points: Floats, size: tuple[int, int], stretch: tuple[float, float]
     )
 
 
-def build_frame(mean_shape: Floats, size: int, margin: float = 0.0) -> Frame:
+def build_frame(mean_shape: Floats, size: int, margin: float = 0.0, meshed: Bools | None = None) -> Frame:
     """A square frame that `mean_shape` is stretched to fill, but for a `margin` in units of its longer side."""
     low, high = np.reshape(bounding_box(mean_shape, margin), (2, 2))
     scale = (size - 1) / np.maximum(high - low, 0.4 * (high - low).max())
-    return frame_on((mean_shape - (low + high) / 2) * scale + (size - 1) / 2, (size, size), tuple(scale))
+    return frame_on((mean_shape - (low + high) / 2) * scale + (size - 1) / 2, (size, size), tuple(scale), meshed)
 
 # %% ../nbs/01_shape_model.ipynb #890ea34b
 @kernel

@@ -13,7 +13,7 @@ from numpy.random import Generator
 from PIL import Image
 
 from . import corruptions
-from ..core.base import Bytes, Floats
+from ..core.base import Bools, Bytes, Floats
 from ..core.geometry import bounding_box, to_complex
 
 # %% ../../nbs/augment/recipe.ipynb #2e318a6b
@@ -38,13 +38,21 @@ def raking_light(pixels: Bytes, landmarks: Floats, rng: Generator) -> Bytes:
     return np.asarray((pixels * np.asarray(smooth) + 0.5).clip(0, 255), np.uint8)
 
 
-def spoil(pixels: Bytes, landmarks: Floats, strength: float, rng: Generator) -> tuple[Bytes, complex]:
-    """`pixels` with random corruptions, more often at a higher `strength`, and the corner of what is left of them."""
+def spoil(
+    pixels: Bytes, landmarks: Floats, strength: float, rng: Generator, covered: Bools | None = None
+) -> tuple[Bytes, complex]:
+    """`pixels` with random corruptions, more often at a higher `strength`, and the corner of what is left of them.
+
+    The landmarks that an occluder hides are set in the `(n,)` array `covered`.
+    """
     chances, corner = iter((rng.random(10) / max(strength, 1e-9)).tolist()), 0j
     if next(chances) < 0.3:
         kind = rng.choice(["blob", "blob", "blob", "blob", "hand", "hand", "mask", "glasses", "hair"])
         share = rng.uniform(0.02, 0.25) if kind in ("glasses", "hair") else rng.uniform(0.03, 0.55)
-        pixels = corruptions.occlude(pixels, landmarks, share, rng, kind).pixels
+        pixels, _, hidden = corruptions.occlude(pixels, landmarks, share, rng, kind)
+        if covered is not None and hidden is not None:
+            x, y = np.rint(landmarks).clip(0, np.subtract(hidden.shape[::-1], 1)).astype(int).T
+            covered |= hidden[y, x]
     if next(chances) < 0.12:
         pixels = raking_light(pixels, landmarks, rng)
     elif next(chances) < 0.12:
@@ -54,7 +62,7 @@ def spoil(pixels: Bytes, landmarks: Floats, strength: float, rng: Generator) -> 
         curve = 255 * rng.uniform(0.5, 1.3) * np.linspace(0, 1, 256) ** math.exp(rng.normal(0, 0.4))
         pixels = curve.clip(0, 255).round().astype(np.uint8).take(pixels)
     if next(chances) < 0.12:
-        pixels = corruptions.blur(pixels, landmarks, rng.uniform(0.005, 0.035), rng).pixels
+        pixels = corruptions.blur(pixels, landmarks, rng.uniform(0.005, 0.05), rng).pixels
     if next(chances) < 0.15:
         pixels = corruptions.sensor_noise(pixels, landmarks, 15 * rng.random() ** 2, rng).pixels
     if next(chances) < 0.04:

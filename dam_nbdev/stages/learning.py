@@ -16,6 +16,7 @@ from ..core.base import Array, Floats, Ints
 from ..core.kernel import kernel
 from ..networks.eight_bit import LOCAL, Network, quantise
 from ..networks.training import Trainer
+from .pictures import MISSING, PRESUMED, SEEN
 from .stage import STORED, split_outputs
 
 # %% ../../nbs/stages/learning.ipynb #a50c9042
@@ -23,8 +24,9 @@ class Examples(NamedTuple):
     """What a stage saw, and what it should have done."""
 
     features: Array  # (examples, blocks, 72) int8
-    steps: Floats  # (examples, n, 2) float32, in radii and in the shape's own frame; NaN for a missing point
+    steps: Floats  # (examples, n, 2) float32, in radii and in the shape's own frame
     limits: Floats  # (examples,) float32: the mean error, in radii, above which the fit has failed
+    flags: Ints  # (examples, n) int8: what is known of each point
 
 # %% ../../nbs/stages/learning.ipynb #a8449416
 _JUDGING = 0.3  # the weight of the two losses that teach a stage to judge itself
@@ -35,32 +37,37 @@ _FARTHEST = 1.5  # radii: no larger error needs to be expected
 _MAX_SURPRISE = 6  # bounds the pull of an error that is far above the expected one
 
 
+_SEEING = 1.5  # the weight of the loss for visibility, beside those two
+_GUESSED = 0.25  # the weight of a place, or of a visibility, that no label gives
+
+
 @kernel
-def loss_gradient(outputs: Floats, steps: Floats, limits: Floats, unit: float) -> None:
-    """Replace `(examples, 3n + 1)` outputs by the loss's gradient. Steps and errors are predicted in `unit` radii."""
+def loss_gradient(outputs: Floats, steps: Floats, limits: Floats, flags: Ints, unit: float, judging: float) -> None:
+    """Replace `(examples, 4n + 1)` outputs by the loss's gradient. Steps and errors are predicted in `unit` radii."""
     n = steps.shape[1]
     for i in range(len(outputs)):
-        moves, log_errors, log_odds = split_outputs(outputs[i], n)
+        moves, log_errors, log_odds, seen = split_outputs(outputs[i], n)
         wanted, present, needed, left = steps[i], 0, 0.0, 0.0
         for k in range(n):
-            if not np.isnan(wanted[k, 0]):
+            if flags[i, k] != MISSING:
                 present += 1
                 needed += math.sqrt(wanted[k, 0] ** 2 + wanted[k, 1] ** 2) / unit
         reach = 1 / (1 + (needed / (_REACH * present)) ** 4)
         for k in range(n):
-            if np.isnan(wanted[k, 0]):
-                moves[k, 0] = moves[k, 1] = log_errors[k] = 0
-                continue
             x, y = moves[k, 0] - wanted[k, 0] / unit, moves[k, 1] - wanted[k, 1] / unit
             distance = math.sqrt(x * x + y * y + _SOFTNESS)
             guess = np.exp(min(log_errors[k], np.float32(_MAX_LOG_GUESS)))
-            left += distance * unit
-            pull = reach / (distance * n * math.sqrt(max(guess, _LEAST_GUESS)))
+            left += distance * unit * (flags[i, k] != MISSING)
+            weight = (_GUESSED if flags[i, k] == MISSING else 1.0) / n
+            pull = weight * reach / (distance * math.sqrt(max(guess, _LEAST_GUESS)))
             moves[k, 0], moves[k, 1] = pull * x, pull * y
             surprise = min(distance, _FARTHEST / unit) / guess - 1
-            log_errors[k] = -_JUDGING * min(surprise, _MAX_SURPRISE) / n
+            log_errors[k] = -weight * judging * min(surprise, _MAX_SURPRISE)
+            chance = np.float32(1) / (np.float32(1) + np.exp(-seen[k]))
+            weight = (_GUESSED if flags[i, k] == PRESUMED else 1.0) / n
+            seen[k] = weight * reach * _SEEING * judging * (chance - (flags[i, k] >= SEEN))
         believed, right = 1 / (1 + math.exp(-log_odds[0])), left / present <= limits[i]
-        log_odds[0] = 0.5 * _JUDGING * (believed - right)
+        log_odds[0] = 0.5 * judging * (believed - right)
 
 # %% ../../nbs/stages/learning.ipynb #4c6bc9b1
 _SAMPLE = 4000  # examples that set the scales
@@ -71,20 +78,21 @@ _MOST_DROPOUT, _DECAYS = 0.25, (0.4, 2.5)
 class Learner:
     """A stage's network in training. `unit` is the typical step, in radii."""
 
-    def __init__(self, examples: Examples, hidden: int, restraint: float, rng: Generator) -> None:
-        self.n_points = examples.steps.shape[1]
+    def __init__(self, examples: Examples, hidden: int, restraint: float, rng: Generator, judging: float = 1) -> None:
+        self.n_points, self.judging = examples.steps.shape[1], _JUDGING * judging
         lengths = np.linalg.norm(examples.steps[:_SAMPLE], axis=2)
-        self.unit = max(float(np.nanmedian(lengths)), 1e-3)
+        self.unit = max(float(np.median(lengths)), 1e-3)
         least, most = _DECAYS
         dropout, decay = restraint * _MOST_DROPOUT, least + restraint * (most - least)
-        units = (LOCAL, hidden, 3 * self.n_points + 1)
+        units = (LOCAL, hidden, 4 * self.n_points + 1)
         self.trainer = Trainer(examples.features[:_SAMPLE], _GAIN, units, dropout, decay, rng)
 
     def learn(self, examples: Examples, epochs: int, span: tuple[float, float], rng: Generator) -> None:
         """Pass over `examples`. `span` says which part of the whole training this is, from 0 to 1."""
 
         def loss(outputs: Floats, rows: Ints) -> None:
-            loss_gradient(outputs, examples.steps[rows], examples.limits[rows], self.unit)
+            steps, limits, flags = examples.steps[rows], examples.limits[rows], examples.flags[rows]
+            loss_gradient(outputs, steps, limits, flags, self.unit, self.judging)
 
         self.trainer.learn(examples.features, loss, epochs, span, rng)
 
@@ -92,8 +100,8 @@ class Learner:
         """The trained network, which takes features as they come and answers in radii."""
         local, joint, output = self.trainer.trained()
         scale, shift = np.ones_like(output.bias), np.zeros_like(output.bias)
-        move_scales, _, _ = split_outputs(scale, self.n_points)
-        _, log_error_shifts, _ = split_outputs(shift, self.n_points)
+        move_scales, *_ = split_outputs(scale, self.n_points)
+        _, log_error_shifts, *_ = split_outputs(shift, self.n_points)
         move_scales[:], log_error_shifts[:] = self.unit, math.log(self.unit)
         return Network(
             quantise(STORED * local.weights, local.bias),

@@ -16,7 +16,7 @@ from ..core.kernel import kernel
 from ..shape_model import fit_similarity
 
 # %% ../../nbs/stages/sides.ipynb #a6cc0554
-PROFILE = 0.2
+PROFILE = 0.29
 _LEVEL = 0.02  # a turn so small that either side will do
 _ENOUGH = 300  # shapes, for networks of their own
 

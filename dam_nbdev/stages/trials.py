@@ -6,7 +6,7 @@
 __all__ = ['Trials', 'working_radius', 'residuals_of', 'make_examples']
 
 # %% ../../nbs/stages/trials.ipynb #d91f1a3e
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TypeVar
@@ -20,9 +20,11 @@ from ..core.scheme import Scheme
 from ..core.threads import thread_map
 from ..features.cells import BLOCK
 from ..shape_model import ShapeModel, fit_similarity
+from .chain import Chain
 from .learning import Examples
 from .pictures import Picture, Source, mirrored, new_picture
-from .stage import CascadeStage, View, describe_all, run_stages, stage_list
+from .sides import NO_GATE, Gate, pass_gate
+from .stage import View, describe_all
 
 # %% ../../nbs/stages/trials.ipynb #22337bfc
 _Result = TypeVar("_Result")
@@ -37,6 +39,7 @@ class Trials:
     scheme: Scheme  # if it has partners, half of the pictures are mirrored
     bend: float
     corrupt: float
+    gate: Gate = NO_GATE
 
     @cached_property
     def _box_errors(self) -> Complexes:
@@ -44,9 +47,13 @@ class Trials:
         starts = np.array([(source.start - source.t) / source.a for source in self.sources])
         return np.hstack(fit_similarity(to_complex(self.model.mean), starts))
 
-    def starts(self, picture: Picture, count: int, rng: Generator) -> Floats:
+    def starts(self, source: Source, picture: Picture, count: int, rng: Generator) -> Floats:
         """Mean shapes, as far off as those from the real boxes. Some are much further off."""
-        a, t = self._box_errors[rng.integers(len(self.sources), size=count)].T
+        errors = self._box_errors[rng.integers(len(self.sources), size=count)]
+        if len(self.gate.partners):  # a box lies differently on a profile
+            own = fit_similarity(to_complex(self.model.mean), (source.start - source.t) / source.a)
+            errors[rng.random(count) < 0.5] = np.concatenate(own)
+        a, t = errors.T
         wide = np.where(rng.random(count) < 0.4, 1, 0.2)
         noise = rng.normal(size=(4, count)).clip(-2, 2) * wide
         a, t = a * np.exp(0.2 * noise[0] + 0.35j * noise[1]), t + 0.35 * (noise[2] + 1j * noise[3])
@@ -73,48 +80,74 @@ class Trials:
         return [result for results in thread_map(run, chunks) for result in results]
 
 # %% ../../nbs/stages/trials.ipynb #9914ecc3
-def working_radius(views: Sequence[View]) -> float:
-    """The radius, in pixels, of a face that shows all the detail that `views` can use."""
-    return max(28.0, 1.3 / min(view.step for view in views))
+def working_radius(detail: float) -> float:
+    """The radius, in pixels, of a face that shows all that samples `detail` radii apart can use."""
+    return max(28.0, 1.3 / detail)
 
 
-def residuals_of(trials: Trials, stages: Sequence[CascadeStage], count: int, rng: Generator) -> Complexes:
-    """`(fits, n)`: what `stages` leave undone, in radii and in each fit's own frame. The worst are left out."""
-    compiled, mean = stage_list(stages), to_complex(trials.model.mean)
+def _by_side(gate: Gate, picture: Picture, shapes: Floats) -> Iterator[tuple[bool, Picture, Floats]]:
+    """`shapes` in groups, as the next stages see them: whether they are profiles, their picture, and themselves."""
+    sides = [pass_gate(gate, shape, picture.pixels.shape[1]) for shape in shapes]
+    for side in sorted(set(sides)):
+        flips, is_profile = side
+        yield is_profile, picture.mirrored(gate.partners) if flips else picture, shapes[[own == side for own in sides]]
 
-    def job(_: int, source: Source, picture: Picture, rng: Generator) -> Complexes:
-        shapes = trials.starts(picture, 2, rng)
-        run_stages(picture.pixels, compiled, 0, len(stages), shapes)
-        return np.asarray((picture.filled - to_complex(shapes)) / fit_similarity(mean, to_complex(shapes))[0])
 
-    found = np.vstack(trials.each(count // 2, working_radius([stage.sees for stage in stages]), job, rng))
-    sizes = abs(found).mean(axis=1)
-    return np.asarray(found[sizes <= np.quantile(sizes, 0.85)])
+def residuals_of(trials: Trials, chain: Chain, count: int, rng: Generator) -> list[Complexes]:
+    """What `chain` leaves undone on front views and on profiles: `(fits, n)` errors, in radii and in each fit's frame.
+
+    The worst are left out.
+    """
+    mean = to_complex(trials.model.mean)
+
+    def job(_: int, source: Source, picture: Picture, rng: Generator) -> list[tuple[bool, Complexes]]:
+        shapes = trials.starts(source, picture, 2, rng)
+        chain.run(picture.pixels, shapes)
+        groups = [(side, seen, to_complex(own)) for side, seen, own in _by_side(trials.gate, picture, shapes)]
+        return [(side, (seen.filled - own) / fit_similarity(mean, own)[0]) for side, seen, own in groups]
+
+    found = [
+        group for groups in trials.each(count // 2, working_radius(chain.details[-1]), job, rng) for group in groups
+    ]
+    residuals = []
+    for wanted in False, True:
+        errors = np.vstack([own for side, own in found if side == wanted] or [own for _, own in found])
+        sizes = abs(errors).mean(axis=1)
+        residuals.append(errors[sizes <= np.quantile(sizes, 0.85)])
+    return residuals
 
 
 def make_examples(
-    trials: Trials, stages: Sequence[CascadeStage], view: View, count: int, residuals: Complexes | None, rng: Generator
-) -> Examples:
-    """About `count` examples for the stage that will follow `stages` and look through `view`."""
-    radius = working_radius([view, *(stage.sees for stage in stages)])
+    trials: Trials,
+    chain: Chain | None,
+    views: Sequence[View],
+    count: int,
+    residuals: Sequence[Complexes],
+    rng: Generator,
+) -> list[Examples]:
+    """About `count` examples for the stages that will follow `chain`, sorted by which of the `views` gets each."""
+    radius = working_radius(min(*(view.step for view in views), chain.details[-1] if chain else np.inf))
     shown = min(radius, float(np.median([abs(source.a) for source in trials.sources])))
     each = int(np.clip(4 * (shown / 36) ** 2, 4, 32))  # starts a picture: more where a picture costs more
-    pictures, n, compiled = max(count // each, 1), len(trials.model.mean), stage_list(stages) if stages else None
-    features = np.empty((pictures, each, view.n_blocks, BLOCK), np.int8)
-    steps, limits = np.empty((pictures, each, n), np.complex64), np.empty((pictures, each), np.float32)
 
-    def job(index: int, source: Source, picture: Picture, rng: Generator) -> None:
-        shapes, factors = trials.starts(picture, each, rng), np.empty(each, np.complex128)
-        if stages:
-            run_stages(picture.pixels, compiled, 0, len(stages), shapes)
-        points = to_complex(shapes)
-        if residuals is not None:
-            amounts = rng.normal(0, 0.7, (each, 2, 1)) * (rng.random((each, 1, 1)) < 0.8)
-            points += picture.radius * (amounts * residuals[rng.integers(len(residuals), size=(each, 2))]).sum(axis=1)
-        describe_all(picture.pixels, view, shapes, features[index], factors)
-        steps[index], limits[index] = (picture.truth - points) / factors[:, None], source.limit
+    def examples_of(side: int, picture: Picture, shapes: Floats, limit: float, rng: Generator) -> Examples:
+        points, factors = to_complex(shapes), np.empty(len(shapes), np.complex128)
+        if residuals:
+            amounts = rng.normal(0, 0.7, (len(shapes), 2, 1)) * (rng.random((len(shapes), 1, 1)) < 0.8)
+            points += picture.radius * (amounts * rng.choice(residuals[side], (len(shapes), 2))).sum(axis=1)
+        features = np.empty((len(shapes), views[side].n_blocks, BLOCK), np.int8)
+        describe_all(picture.pixels, views[side], shapes, features, factors)
+        steps = to_points((picture.filled - points) / factors[:, None]).astype(np.float32)
+        limits = np.float32(limit) * np.ones(len(shapes), np.float32)
+        return Examples(features, steps, limits, picture.flags[None].repeat(len(shapes), axis=0))
 
-    trials.each(pictures, radius, job, rng)
-    return Examples(
-        features.reshape(-1, view.n_blocks, BLOCK), steps.view(np.float32).reshape(-1, n, 2), limits.ravel()
-    )
+    def job(_: int, source: Source, picture: Picture, rng: Generator) -> list[tuple[int, Examples]]:
+        shapes = trials.starts(source, picture, each, rng)
+        if chain:
+            chain.run(picture.pixels, shapes)
+        groups = [(min(side, len(views) - 1), *group) for side, *group in _by_side(trials.gate, picture, shapes)]
+        return [(side, examples_of(side, seen, own, source.limit, rng)) for side, seen, own in groups]
+
+    found = [group for groups in trials.each(max(count // each, 1), radius, job, rng) for group in groups]
+    sides = [[own for side, own in found if side == wanted] for wanted in range(len(views))]
+    return [Examples(*map(np.concatenate, zip(*side, strict=True))) for side in sides]
