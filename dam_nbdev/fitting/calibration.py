@@ -77,10 +77,10 @@ class Judge(NamedTuple):
             require_array("a judge's weights", weights, np.float64, (n_signals + 1,))
 
 
-def fit_judge(signals: Floats, fitted: Floats, truth: Floats, scheme: Scheme) -> Judge:
-    """Learn from `(fits, k)` signals of `(fits, n, 2)` fits to held-out objects. Include fits that failed."""
+def fit_judge(signals: Floats, fitted: Floats, truth: Floats, right: Bools) -> Judge:
+    """Learn from `(fits, k)` signals of `(fits, n, 2)` fits to held-out objects, some of which are not `right`."""
     errors = np.nanmean(relative_errors(fitted, truth), axis=1)
-    odds = fit_probability(signals, are_right(fitted, truth, scheme))
+    odds = fit_probability(signals, right)
     usable = signals @ odds[:-1] + odds[-1] > _LOST
     usable |= usable.mean() < 0.2
     return Judge(odds, fit_expectation(signals[usable], errors[usable]))

@@ -8,6 +8,9 @@ __all__ = ['from_version_1']
 # %% ../../nbs/fitting/migration.ipynb #3d953a2a
 from typing import Any
 
+import numpy as np
+
+from ..core.base import Floats
 from ..core.scheme import Scheme, scheme_of
 
 # %% ../../nbs/fitting/migration.ipynb #545cb080
@@ -30,6 +33,10 @@ def _pop_score(content: dict[str, Any]) -> Any:
     return None
 
 
+def _padded(weights: Floats) -> Floats:
+    return np.insert(weights, len(weights) - 1, [0, 0])
+
+
 def from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     """The content of a version 1 file, as version 2 holds it. Only aligners differ."""
     if "starts" not in old:
@@ -39,6 +46,9 @@ def from_version_1(old: dict[str, Any]) -> dict[str, Any]:
     mean, mirror = learned["shape_model"]["mean"], content.get("mirror")
     stated = Scheme(len(mean), partners=tuple(mirror) if isinstance(mirror, list) else ())
     learned["scheme"] = vars(scheme_of(mean, stated)) | {"typical": mean}
+    if "retries" in learned:
+        learned["stages"] = [[stage] for stage in learned["stages"]]
+        learned["judges"] = [{name: _padded(weights) for name, weights in judge.items()} for judge in learned["judges"]]
     if "calibration" in content:
         judge = dict(content.pop("calibration"))
         learned |= {"shares": judge.pop("shares"), "judge": judge, "placements": content.pop("placements")}

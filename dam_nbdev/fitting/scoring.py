@@ -23,7 +23,7 @@ from ..core.metrics import nme
 from ..core.threads import one_blas_thread, thread_map
 from ..core.windows import Window
 from .aligner import Aligner, Alignment, Learned
-from .calibration import Judge, error_shares, fit_judge
+from .calibration import Judge, are_right, error_shares, fit_judge
 from .derived_boxes import as_at_use
 from .samples import FACE_WIDTH, Example, deviations, shrink, width_of
 from .symmetry import Mirror, mirror_face, with_partners
@@ -201,7 +201,7 @@ class ScoreModel(Aligner):
         truth = held_out.landmarks.repeat(count + 1, axis=0)
         from_boxes = shapes[:: count + 1]
         measured = replace(self.learned, held_out_errors=nme(from_boxes, held_out.landmarks, self.scheme))
-        judge = fit_judge(scores[:, None], shapes, truth, self.scheme)
+        judge = fit_judge(scores[:, None], shapes, truth, are_right(shapes, truth, self.scheme))
         return LearnedScore(**vars(measured), judge=judge, shares=error_shares(shapes, truth))
 
     def _train(self, faces: Dataset, rng: np.random.Generator) -> LearnedScore[Any]:

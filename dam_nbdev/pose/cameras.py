@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.base import Floats
+from ..core.kernel import kernel
 
 # %% ../../nbs/pose/cameras.ipynb #a96191dd
 def nearest_rotation(cameras: Floats) -> tuple[Floats, Floats]:
@@ -21,7 +22,7 @@ def nearest_rotation(cameras: Floats) -> tuple[Floats, Floats]:
     return rotations, scales.sum(axis=-1) / 2
 
 # %% ../../nbs/pose/cameras.ipynb #a91f71fa
-_STEPS, _LARGEST_STEP = 4, 0.5  # radians, or the logarithm of the scale
+_STEPS, _LARGEST_STEP = 4, 0.5  # radians
 
 
 class Cameras(NamedTuple):
@@ -42,10 +43,46 @@ class Cameras(NamedTuple):
         return np.asarray((shapes - self.offsets[:, None]) / self.scales[:, None, None])
 
 
-def _turned_by(turns: Floats) -> Floats:
-    """The `(F, 3, 3)` rotations for small `(F, 3)` turns, by Cayley's formula."""
-    half = np.cross(np.eye(3), turns[:, None] / 2)
-    return np.asarray(np.linalg.solve(np.eye(3) - half, np.eye(3) + half))
+@kernel
+def _moment(first: Floats, moments: Floats, second: Floats) -> float:
+    total = 0.0
+    for i in range(first.size):
+        for j in range(second.size):
+            total += first[i] * moments[i, j] * second[j]
+    return total
+
+
+@kernel
+def _turn(first: Floats, second: Floats, angle: float) -> None:
+    """Rotate two rows of a rotation in their plane."""
+    cosine, sine = np.cos(angle), np.sin(angle)
+    for i in range(first.size):
+        first[i], second[i] = cosine * first[i] - sine * second[i], sine * first[i] + cosine * second[i]
+
+
+@kernel
+def _improve(spreads: Floats, products: Floats, rotations: Floats, scales: Floats) -> None:
+    """Gauss-Newton steps, in place, from the points' `(F, 3, 3)` moments and their `(F, 3, 2)` with the shapes."""
+    across, down = np.array([1.0, 0.0]), np.array([0.0, 1.0])
+    for at in range(len(scales)):
+        x, y, z, spread, product = rotations[at, 0], rotations[at, 1], rotations[at, 2], spreads[at], products[at]
+        for _ in range(_STEPS):
+            # As complex numbers: how the flat points, and how their depths, go with the landmarks and with each other.
+            flat_seen = complex(_moment(x, product, across), _moment(x, product, down))
+            flat_seen -= 1j * complex(_moment(y, product, across), _moment(y, product, down))
+            depth_seen = complex(_moment(z, product, across), _moment(z, product, down))
+            flat_depth = complex(_moment(x, spread, z), _moment(y, spread, z))
+            flat, depth = _moment(x, spread, x) + _moment(y, spread, y) + 1e-12, _moment(z, spread, z)
+            plain = flat_seen * (1 / (scales[at] * flat))
+            tilt = (depth_seen * (1 / scales[at]) - flat_depth * plain) * (
+                1 / (depth - abs(flat_depth) ** 2 / flat + 1e-9)
+            )
+            tilt *= _LARGEST_STEP / max(abs(tilt), _LARGEST_STEP)
+            factor = plain - flat_depth.conjugate() * tilt * (1 / flat)
+            _turn(z, x, tilt.real)
+            _turn(y, z, -tilt.imag)
+            _turn(x, y, np.arctan2(factor.imag, factor.real))
+            scales[at] *= abs(factor)
 
 
 def fit_cameras(points: Floats, shapes: Floats, weights: Floats) -> Cameras:
@@ -55,14 +92,6 @@ def fit_cameras(points: Floats, shapes: Floats, weights: Floats) -> Cameras:
     source, target = points - middles, shapes - centres
     spread, together = (weights * source).mT @ source, (weights * source).mT @ target
     rotations, scales = nearest_rotation(np.linalg.solve(spread + 1e-9 * np.eye(3), together).mT)
-    for _ in range(_STEPS):
-        (xx, xy, xz), (_, yy, yz), (_, _, zz) = (rotations @ spread @ rotations.mT).transpose(1, 2, 0)
-        (xu, xv), (yu, yv), (zu, zv) = (rotations @ together).transpose(1, 2, 0) / (scales + 1e-300)
-        flat, none = xx + yy, np.zeros_like(xx)
-        normal = np.array([[zz, none, -xz, -yz], [none, zz, -yz, xz], [-xz, -yz, flat, none], [-yz, xz, none, flat]])
-        pull = np.array([yz - zv, zu - xz, xv - yu, xu + yv - flat])
-        step = np.linalg.solve(normal.T + 1e-9 * np.eye(4), pull.T[..., None])[..., 0]
-        step = step.clip(-_LARGEST_STEP, _LARGEST_STEP)
-        rotations, scales = _turned_by(step[:, :3]) @ rotations, scales * np.exp(step[:, 3])
+    _improve(spread, together, rotations, scales)
     offsets = centres - scales[:, None, None] * (middles @ rotations[:, :2].mT)
     return Cameras(rotations, scales, offsets[:, 0])

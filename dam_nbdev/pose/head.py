@@ -268,5 +268,13 @@ def head_for(faces: Dataset) -> HeadModel:
 
 
 def head_pose(landmarks: Any, head: HeadModel | None = None) -> Pose:
-    """The yaw, pitch and roll of a face. Landmarks of another scheme than the 68 points need their own `head`."""
-    return (head or shipped_head()).pose(landmarks)
+    """The yaw, pitch and roll of a fit, or of bare landmarks. Other points than the 68 of a face need their own `head`.
+
+    A fit's pose rests on the points that it can see.
+    """
+    if not hasattr(landmarks, "visible"):
+        return (head or shipped_head()).pose(landmarks)
+    fit, head = landmarks, head or landmarks.head
+    is_face = fit.scheme is None or fit.scheme.standard == FACE.standard
+    require(head or is_face, "This model has no 3D shape. Train it with head=True, or give a HeadModel.")
+    return (head or shipped_head()).pose(fit.landmarks, fit.visible)

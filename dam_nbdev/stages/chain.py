@@ -48,9 +48,11 @@ def _step(
         moved += np.sqrt(x * x + y * y) / n
     if len(signals) == 0:  # a later stage will report
         return
+    height, width = levels[0].shape
     for k in range(n):
         error = np.exp(min(log_errors[k], np.float32(_MAX_LOG_ERROR)))
         errors[k], visible[k] = radius * error, 1 / (1 + np.exp(-seen[k])) if len(seen) else 1
+        visible[k] *= -0.5 <= shape[k, 0] <= width - 0.5 and -0.5 <= shape[k, 1] <= height - 0.5
         expected += error / n
         signals[SHARE_SEEN] += visible[k] / n
     signals[LOG_ODDS] = min(max(log_odds[0], -_MAX_LOG_ODDS), _MAX_LOG_ODDS)

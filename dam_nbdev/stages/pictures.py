@@ -154,13 +154,14 @@ class Picture(NamedTuple):
     radius: float
     centre: complex
     flags: Ints
+    size: float  # the radius, in pixels, that the face of the source has here
 
     def mirrored(self, partners: Ints) -> "Picture":
         """The mirror image. `partners` says which point each one becomes."""
         edge = self.pixels.shape[1] - 1
         truth, filled = (edge - shape[partners].conj() for shape in (self.truth, self.filled))
         centre = edge - self.centre.conjugate()
-        return Picture(self.pixels[:, ::-1].copy(), truth, filled, self.radius, centre, self.flags[partners])
+        return Picture(self.pixels[:, ::-1].copy(), truth, filled, self.radius, centre, self.flags[partners], self.size)
 
 
 def redraw(
@@ -185,7 +186,7 @@ def redraw(
         bent = shapes[1] - bend.at(bent)
     filled = (bent - complex(left, top)) * radius
     truth = np.where(np.isnan(shapes[0]), np.nan, filled)
-    return Picture(picture, truth, filled, radius, -complex(left, top) * radius, source.flags)
+    return Picture(picture, truth, filled, radius, -complex(left, top) * radius, source.flags, radius / abs(turn))
 
 # %% ../../nbs/stages/pictures.ipynb #465a6ca2
 def new_picture(
@@ -205,7 +206,7 @@ def new_picture(
     filled = picture.filled - corner
     covered |= (filled.real < 0) | (filled.imag < 0) | (filled.real > pixels.shape[1]) | (filled.imag > len(pixels))
     flags = np.where(covered, np.minimum(source.flags, COVERED), source.flags)
-    return Picture(pixels, picture.truth - corner, filled, radius, picture.centre - corner, flags)
+    return Picture(pixels, picture.truth - corner, filled, radius, picture.centre - corner, flags, picture.size)
 
 # %% ../../nbs/stages/pictures.ipynb #0b0a939e
 def scribble(like: Picture, rng: Generator) -> Bytes:

@@ -145,7 +145,8 @@ def make_examples(
         shapes = trials.starts(source, picture, each, rng)
         if chain:
             chain.run(picture.pixels, shapes)
-        groups = [(min(side, len(views) - 1), *group) for side, *group in _by_side(trials.gate, picture, shapes)]
+        last, by_side = len(views) - 1, _by_side(trials.gate, picture, shapes)
+        groups = [(min(side, last), seen, own) for side, seen, own in by_side]
         return [(side, examples_of(side, seen, own, source.limit, rng)) for side, seen, own in groups]
 
     found = [group for groups in trials.each(max(count // each, 1), radius, job, rng) for group in groups]
