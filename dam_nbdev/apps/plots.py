@@ -14,9 +14,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from ..core.base import Box, Floats
+from ..core.base import Bools, Box, Floats
 from ..core.images import ImageLike, as_pixels, to_bytes
-from ..core.scheme import Scheme, scheme_of
+from ..core.scheme import Scheme, scheme_of, seen_parts
 
 # %% ../../nbs/apps/plots.ipynb #bc848641
 COLOURS = {
@@ -38,13 +38,20 @@ def colour_of(label: str) -> str:
 
 # %% ../../nbs/apps/plots.ipynb #57e87922
 def draw_shape(
-    shape: Floats, ax: Axes, colour: str = COLOURS["cascade"], label: str | None = None, scheme: Scheme | None = None
+    shape: Floats,
+    ax: Axes,
+    colour: str = COLOURS["cascade"],
+    label: str | None = None,
+    scheme: Scheme | None = None,
+    unseen: Bools | None = None,
 ) -> Axes:
-    """Draw `(n, 2)` landmarks, with y pointing down and the lines and curves of their `scheme`, or of a face."""
-    scheme = scheme_of(shape, scheme)
-    for line in map(list, scheme.lines + scheme.curves):
+    """Draw `(n, 2)` landmarks, with y pointing down and the lines of their `scheme`. `unseen` points are rings."""
+    scheme, size = scheme_of(shape, scheme), 2.5 if len(shape) > 30 else 6
+    unseen = np.zeros(len(shape), bool) if unseen is None else unseen
+    for line in seen_parts(scheme.lines + scheme.curves, unseen):
         ax.plot(*shape[line].T, color=colour, linewidth=0.7)
-    ax.plot(*shape.T, ".", color=colour, markersize=2.5 if len(shape) > 30 else 6, label=label)
+    ax.plot(*shape[unseen].T, "o", color=colour, markersize=0.9 * size, fillstyle="none", markeredgewidth=0.4)
+    ax.plot(*shape[~unseen].T, ".", color=colour, markersize=size, label=label)
     ax.set_aspect("equal")
     ax.yaxis.set_inverted(True)
     ax.set_axis_off()
@@ -60,7 +67,8 @@ def show(
     ax.imshow(pixels, cmap="gray", vmin=0, vmax=255, interpolation="nearest" if len(pixels) < 200 else "antialiased")
     ax.set_autoscale_on(False)
     for fit in fits:
-        draw_shape(np.asarray(getattr(fit, "landmarks", fit)), ax, colour, scheme=getattr(fit, "scheme", None))
+        known = {name: getattr(fit, name, None) for name in ("scheme", "unseen")}
+        draw_shape(np.asarray(getattr(fit, "landmarks", fit)), ax, colour, None, known["scheme"], known["unseen"])
     if box is not None:
         ax.add_patch(Rectangle(box[:2], box[2] - box[0], box[3] - box[1], fill=False, color="gold", linewidth=0.8))
     ax.set_title(title, fontsize=10, parse_math=False)

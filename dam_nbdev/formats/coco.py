@@ -64,16 +64,16 @@ def _declared_size(image: Record) -> Size | None:
     return (round(width), round(height)) if width and height else None
 
 
-def _fill(label: Label, annotation: Record) -> None:
-    """Give `label` the points, box and extras of `annotation`."""
+def _fill(label: Label, annotation: Record, flagged: bool) -> None:
+    """Give `label` the points, box and extras of `annotation`. In a `flagged` file, no hidden point is a fact too."""
     keypoints, kept = annotation.get("keypoints", np.empty(0)), label.native("coco")
     require(keypoints.size % 3 == 0, f"{label.place} ({label.image}): keypoints come in threes: x, y, visibility.")
     label.points, flags = _points(keypoints), keypoints[2::3].tolist()
     if annotation.get("bbox") and any(annotation["bbox"]) and not annotation.get("bbox_is_placeholder"):
         x, y, width, height = map(float, annotation["bbox"])
         label.box = (x, y, x + width, y + height)
-    if hidden := [at for at, flag in enumerate(flags) if flag == _HIDDEN]:
-        label.extras["hidden"] = hidden
+    if flagged:
+        label.extras["hidden"] = [at for at, flag in enumerate(flags) if flag == _HIDDEN]
     if "score" in annotation:
         label.extras["confidence"] = annotation["score"]
     for key in [key for key in annotation if key not in _OWN_FIELDS]:
@@ -94,6 +94,7 @@ def read_coco(text: str) -> Iterator[Label]:
         in_use = {own.get("category_id") for own in annotations if len(own.get("keypoints", []))}
         schemes = {category_id: _scheme(own, alone=len(in_use) == 1) for category_id, own in categories.items()}
         others, annotated = defaultdict[Any, list[Record]](list), set()
+        flagged = any(_HIDDEN in own["keypoints"][2::3] for own in annotations if "keypoints" in own)
 
         def blank(image_id: Any) -> Label:
             image = images[image_id]
@@ -114,7 +115,7 @@ def read_coco(text: str) -> Iterator[Label]:
             label.place = place
             if category.get("name", "object") != "object":
                 label.extras["label"] = str(category["name"])
-            _fill(label, annotation)
+            _fill(label, annotation, flagged)
             label.scheme = scheme if scheme and scheme.n_points == len(label.points) else None
             annotated.add(image_id)
             yield label

@@ -34,7 +34,11 @@ class Native(dict[str, Any]):
 
 
 def _says_nothing(value: Any) -> bool:
-    return value is None or (isinstance(value, str) and not value) or (isinstance(value, float) and math.isnan(value))
+    return (
+        value is None
+        or (isinstance(value, str | list) and not value)
+        or (isinstance(value, float) and math.isnan(value))
+    )
 
 
 @dataclass(slots=True)

@@ -87,14 +87,16 @@ class Learner:
         units = (LOCAL, hidden, 4 * self.n_points + 1)
         self.trainer = Trainer(examples.features[:_SAMPLE], _GAIN, units, dropout, decay, rng)
 
-    def learn(self, examples: Examples, epochs: int, span: tuple[float, float], rng: Generator) -> None:
+    def learn(
+        self, examples: Examples, epochs: int, span: tuple[float, float], rng: Generator, pace: float = 1
+    ) -> None:
         """Pass over `examples`. `span` says which part of the whole training this is, from 0 to 1."""
 
         def loss(outputs: Floats, rows: Ints) -> None:
             steps, limits, flags = examples.steps[rows], examples.limits[rows], examples.flags[rows]
             loss_gradient(outputs, steps, limits, flags, self.unit, self.judging)
 
-        self.trainer.learn(examples.features, loss, epochs, span, rng)
+        self.trainer.learn(examples.features, loss, epochs, span, rng, pace)
 
     def network(self) -> Network:
         """The trained network, which takes features as they come and answers in radii."""

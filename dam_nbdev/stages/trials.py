@@ -40,6 +40,7 @@ class Trials:
     bend: float
     corrupt: float
     gate: Gate = NO_GATE
+    least_starts: int = 4  # that make examples from one picture
 
     @cached_property
     def _box_errors(self) -> Complexes:
@@ -128,7 +129,9 @@ def make_examples(
     """About `count` examples for the stages that will follow `chain`, sorted by which of the `views` gets each."""
     radius = working_radius(min(*(view.step for view in views), chain.details[-1] if chain else np.inf))
     shown = min(radius, float(np.median([abs(source.a) for source in trials.sources])))
-    each = int(np.clip(4 * (shown / 36) ** 2, 4, 32))  # starts a picture: more where a picture costs more
+    each = int(
+        np.clip(4 * (shown / 36) ** 2, trials.least_starts, 32)
+    )  # starts a picture: more where a picture costs more
 
     def examples_of(side: int, picture: Picture, shapes: Floats, limit: float, rng: Generator) -> Examples:
         points, factors = to_complex(shapes), np.empty(len(shapes), np.complex128)

@@ -20,7 +20,7 @@ from ...core.base import Box
 from ...core.faces import Face
 from ...core.geometry import box_overlap
 from ...core.images import IMAGE_SUFFIXES
-from ...fitting.aligner import Aligner
+from ...fitting.aligner import LIKELY, Aligner
 
 # %% ../../../nbs/apps/commands/labels_out.ipynb #6b9b4026
 DOUBTFUL = 0.5  # a fit with less confidence is more likely wrong than right
@@ -52,7 +52,10 @@ def as_faces(photo: Path, records: list[dict[str, Any]], given: list[Box] | None
             box = given[at]
         elif given:  # some fits were left out
             box = max(given, key=partial(box_overlap, record["box"]))
-        faces.append(Face(photo, landmarks, box, extras={"confidence": confidence}, scheme=scheme))
+        extras = {"confidence": confidence, **record.get("pose", {})}
+        if "visible" in record:
+            extras["hidden"] = [point for point, chance in enumerate(record["visible"]) if chance < LIKELY]
+        faces.append(Face(photo, landmarks, box, extras=extras, scheme=scheme))
     return faces
 
 # %% ../../../nbs/apps/commands/labels_out.ipynb #b8bed03a
