@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from dam_nbdev.baselines.aam import AAM as AAM
     from dam_nbdev.baselines.clm import CLM as CLM
     from dam_nbdev.baselines.di_aam import DIAAM as DIAAM
+    from dam_nbdev.boosting.ascent import Ascent as Ascent
+    from dam_nbdev.boosting.model import Stage as Stage
     from dam_nbdev.cascade import Cascade as Cascade
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
@@ -36,7 +38,11 @@ if TYPE_CHECKING:
     from dam_nbdev.fitting.aligner import Alignment as Alignment
     from dam_nbdev.fitting.evaluation import Evaluation as Evaluation
     from dam_nbdev.fitting.evaluation import evaluate as evaluate
+    from dam_nbdev.fitting.protocol import Convergence as Convergence
     from dam_nbdev.fitting.protocol import Protocol as Protocol
+    from dam_nbdev.fitting.scoring import ScoreModel as ScoreModel
+    from dam_nbdev.fitting.search import Search as Search
+    from dam_nbdev.fitting.starts import Starts as Starts
     from dam_nbdev.fitting.synthetic import synthetic_faces as synthetic_faces
     from dam_nbdev.formats.loading import load_dataset as load_dataset
     from dam_nbdev.formats.saving import save_dataset as save_dataset
@@ -49,12 +55,19 @@ if TYPE_CHECKING:
     from dam_nbdev.pose.crops import aligned_crop as aligned_crop
     from dam_nbdev.pose.crops import frontalize as frontalize
     from dam_nbdev.pose.head import HeadModel as HeadModel
+    from dam_nbdev.pose.head import Pose as Pose
     from dam_nbdev.pose.head import head_pose as head_pose
-    from dam_nbdev.pose.views import ViewAligner as ViewAligner
     from dam_nbdev.ram import RAM as RAM
     from dam_nbdev.rapid import RAPID as RAPID
     from dam_nbdev.ream import REAM as REAM
+    from dam_nbdev.recognition.view_aligner import ViewAligner as ViewAligner
+    from dam_nbdev.robustness import Sweep as Sweep
     from dam_nbdev.robustness import sweep as sweep
+    from dam_nbdev.shape_model import ShapeModel as ShapeModel
+    from dam_nbdev.stages.training import Plan as Plan
+    from dam_nbdev.trees.ensembles import Ensemble as Ensemble
+    from dam_nbdev.trees.growing import Growth as Growth
+    from dam_nbdev.trees.stages import ScoreStage as ScoreStage
 
 _NAMES = {
     "apps.batches": ["Outcome", "align_many"],
@@ -68,6 +81,8 @@ _NAMES = {
     "baselines.aam": ["AAM"],
     "baselines.clm": ["CLM"],
     "baselines.di_aam": ["DIAAM"],
+    "boosting.ascent": ["Ascent"],
+    "boosting.model": ["Stage"],
     "cascade": ["Cascade"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
@@ -76,7 +91,10 @@ _NAMES = {
     "detection.detector": ["Detector"],
     "fitting.aligner": ["Aligner", "Alignment"],
     "fitting.evaluation": ["Evaluation", "evaluate"],
-    "fitting.protocol": ["Protocol"],
+    "fitting.protocol": ["Convergence", "Protocol"],
+    "fitting.scoring": ["ScoreModel"],
+    "fitting.search": ["Search"],
+    "fitting.starts": ["Starts"],
     "fitting.synthetic": ["synthetic_faces"],
     "formats.loading": ["load_dataset"],
     "formats.saving": ["save_dataset"],
@@ -84,12 +102,17 @@ _NAMES = {
     "labelling.review": ["Review", "review"],
     "labelling.suspicion": ["Opinion", "Suspicion"],
     "pose.crops": ["aligned_crop", "frontalize"],
-    "pose.head": ["HeadModel", "head_pose"],
-    "pose.views": ["ViewAligner"],
+    "pose.head": ["HeadModel", "Pose", "head_pose"],
     "ram": ["RAM"],
     "rapid": ["RAPID"],
     "ream": ["REAM"],
-    "robustness": ["sweep"],
+    "recognition.view_aligner": ["ViewAligner"],
+    "robustness": ["Sweep", "sweep"],
+    "shape_model": ["ShapeModel"],
+    "stages.training": ["Plan"],
+    "trees.ensembles": ["Ensemble"],
+    "trees.growing": ["Growth"],
+    "trees.stages": ["ScoreStage"],
 }
 if not TYPE_CHECKING:
     __getattr__, __dir__, __all__ = lazy_loader.attach("dam_nbdev", submod_attrs=_NAMES)

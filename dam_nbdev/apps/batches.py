@@ -16,7 +16,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
-from threadpoolctl import threadpool_limits
 
 from .photos import PhotoAligner, photo_aligner
 from .streams import on_cluster, on_processes, on_threads
@@ -97,9 +96,7 @@ _FEW = 24  # pictures; no more than these are not worth starting processes for
 
 def _on_this_machine(worker: _Worker, tasks: Iterator[Any], n_jobs: int | None) -> Generator[Outcome, None, None]:
     for first in islice(tasks, 1):
-        with threadpool_limits(1):  # as in the workers: matrix products round differently on more threads
-            outcome = worker(first)  # loads the kernels, or compiles them, once for all workers
-        yield outcome
+        yield worker(first)  # loads the kernels, or compiles them, once for all workers
         ahead = list(islice(tasks, _FEW if isinstance(first[1], Path) else 1))
         if ahead:
             portable = worker.aligner.own_detector is None  # another library's detector may not survive a fork

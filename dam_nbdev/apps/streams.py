@@ -21,10 +21,8 @@ from importlib.util import find_spec
 from itertools import chain, islice
 from typing import Any, TypeVar
 
-from threadpoolctl import threadpool_limits
-
 from ..core.base import InputError, require
-from ..core.threads import n_cores
+from ..core.threads import n_cores, one_blas_thread
 
 # %% ../../nbs/apps/streams.ipynb #27226d00
 _Item = TypeVar("_Item")
@@ -57,8 +55,8 @@ def on_threads(
     function: Callable[[_Item], _Result], items: Iterable[_Item], n_jobs: int | None = None
 ) -> Generator[_Result, None, None]:
     """Yield `function(item)` for each item, computed on `n_jobs` threads: by default, one a core."""
-    n_threads = _count_workers(n_jobs)
-    with threadpool_limits(1), futures.ThreadPoolExecutor(n_threads) as pool:
+    n_threads, function = _count_workers(n_jobs), one_blas_thread(function)
+    with futures.ThreadPoolExecutor(n_threads) as pool:
         if n_threads == 1:
             yield from map(function, items)
         else:
@@ -89,8 +87,7 @@ def _install(function: Callable[[Any], Any], parent: int) -> None:
             time.sleep(0.2)
         os._exit(1)
 
-    _installed.append(function)
-    threadpool_limits(1)
+    _installed.append(one_blas_thread(function))
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is the parent's to handle
     if os.name == "posix":
         threading.Thread(target=exit_with_parent, daemon=True).start()

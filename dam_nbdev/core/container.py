@@ -27,11 +27,13 @@ MAX_UNPACKED = 2 * 10**9  # bytes
 SHIPPED = Path(str(files("dam_nbdev"))) / "models"
 
 # %% ../../nbs/core/container.ipynb #7bb6c439
+class _NotTrainedError(InputError, AttributeError):
+    """An `AttributeError` too, so that `hasattr` and `copy` pass over it."""
+
+
 class _Untrained:
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
-        raise InputError("This model is not trained. Call its fit method, or use dam.load().")
+        raise _NotTrainedError("This model is not trained. Call its fit method, or use dam.load().")
 
     def __reduce__(self) -> str:
         return "UNTRAINED"

@@ -14,18 +14,25 @@ import numpy as np
 
 from ..core.base import Complexes, Ints, require
 from ..core.faces import Face
-from ..core.geometry import to_complex
+from ..core.geometry import to_complex, to_points
 from ..core.scheme import Scheme
 from ..shape_model import ShapeModel, build_frame, fit_similarity, shape_free
 
 # %% ../../nbs/fitting/symmetry.ipynb #45366ce5
-def _match(shape: Complexes) -> tuple[Ints, float]:
+_MISFIT = 0.05  # radii
+
+
+def _match(shape: Complexes, one_to_one: bool = False) -> tuple[Ints, float]:
     """The partner of each point of an upright, centred shape, and how far the reflection is from the shape."""
     from scipy.optimize import linear_sum_assignment
+    from scipy.spatial import KDTree
 
     reflected = -shape.conj()
     for _ in range(2):
-        partners = linear_sum_assignment(abs(shape[:, None] - reflected) ** 2)[1]
+        if one_to_one:
+            partners = linear_sum_assignment(abs(shape[:, None] - reflected) ** 2)[1]
+        else:
+            partners = KDTree(to_points(reflected)).query(to_points(shape))[1]
         a, t = fit_similarity(reflected[partners], shape)
         reflected = a * reflected + t
     return partners, float(abs(reflected[partners] - shape).mean())
@@ -46,9 +53,12 @@ def find_partners(faces: Sequence[Face], model: ShapeModel) -> tuple[int, ...]:
     a, t = fit_similarity(to_complex(model.mean), shapes)
     shapes = (shapes - t) / a
     evenest = np.argsort([_match(shape)[1] for shape in shapes])[: max(3, len(shapes) // 4)]
-    partners, misfit = _match(shapes[evenest].mean(axis=0))
+    typical = shapes[evenest].mean(axis=0)
+    if _match(typical)[1] > _MISFIT:
+        return ()
+    partners, misfit = _match(typical, one_to_one=True)
     points = np.arange(len(partners))
-    if misfit > 0.05 or (partners[partners] != points).any() or (partners == points).all():
+    if misfit > _MISFIT or (partners[partners] != points).any() or (partners == points).all():
         return ()
     frame, looks = build_frame(model.mean, 24, 0.05), np.zeros((2, 24, 24))
     for at in evenest[:30].tolist():

@@ -53,9 +53,9 @@ ALL_VIEWS = (
     Plan(48, 0.42, 2, corrupt=1.3, restraint=0.0, width=2.0),
     Plan(48, 0.2, 2, corrupt=1.4, restraint=0.1, width=1.5),
     Plan(64, 0.12, 2, corrupt=1.4, restraint=0.25),
-    Plan(32, 0.1, 2, patches=0.5, share=0.9, restraint=0.6),
-    Plan(32, 0.1, 2, patches=0.38, share=0.8, corrupt=0.8, restraint=0.7),
-    Plan(32, 0.1, 2, patches=0.32, share=0.8, restraint=0.6, judging=3.0, width=1.5),
+    Plan(32, 0.1, 2, patches=0.38, share=0.75, corrupt=0.9, restraint=0.6),
+    Plan(32, 0.1, 2, patches=0.32, share=0.6, corrupt=0.6, restraint=0.7),
+    Plan(48, 0.12, 2, patches=0.34, share=0.65, restraint=0.6, judging=3.0, width=1.5),
 )
 EPOCHS = 3
 _LONG = 300_000  # examples, beyond which a stage learns at half the rate and starts more often on each picture
