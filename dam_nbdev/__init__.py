@@ -20,18 +20,23 @@ if TYPE_CHECKING:
     from dam_nbdev.apps.reports import cross_validate as cross_validate
     from dam_nbdev.apps.reports import write_report as write_report
     from dam_nbdev.apps.tracker import Tracker as Tracker
+    from dam_nbdev.apps.video import Video as Video
     from dam_nbdev.apps.video import read_video as read_video
+    from dam_nbdev.augment.corruptions import Spoiled as Spoiled
     from dam_nbdev.bam import BAM as BAM
     from dam_nbdev.baselines.aam import AAM as AAM
     from dam_nbdev.baselines.clm import CLM as CLM
     from dam_nbdev.baselines.di_aam import DIAAM as DIAAM
     from dam_nbdev.boosting.ascent import Ascent as Ascent
+    from dam_nbdev.boosting.linear import Contrasts as Contrasts
     from dam_nbdev.boosting.model import Stage as Stage
     from dam_nbdev.cascade import Cascade as Cascade
+    from dam_nbdev.cascade import Runner as Runner
     from dam_nbdev.core.base import InputError as InputError
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
     from dam_nbdev.core.scheme import Scheme as Scheme
+    from dam_nbdev.core.windows import Window as Window
     from dam_nbdev.cross_pose import CrossPoseRecognizer as CrossPoseRecognizer
     from dam_nbdev.detection.detector import Detector as Detector
     from dam_nbdev.fitting.aligner import Aligner as Aligner
@@ -40,8 +45,10 @@ if TYPE_CHECKING:
     from dam_nbdev.fitting.evaluation import evaluate as evaluate
     from dam_nbdev.fitting.protocol import Convergence as Convergence
     from dam_nbdev.fitting.protocol import Protocol as Protocol
+    from dam_nbdev.fitting.samples import Example as Example
     from dam_nbdev.fitting.scoring import ScoreModel as ScoreModel
     from dam_nbdev.fitting.search import Search as Search
+    from dam_nbdev.fitting.search import SearchState as SearchState
     from dam_nbdev.fitting.starts import Starts as Starts
     from dam_nbdev.fitting.synthetic import synthetic_faces as synthetic_faces
     from dam_nbdev.formats.loading import load_dataset as load_dataset
@@ -63,10 +70,13 @@ if TYPE_CHECKING:
     from dam_nbdev.recognition.view_aligner import ViewAligner as ViewAligner
     from dam_nbdev.robustness import Sweep as Sweep
     from dam_nbdev.robustness import sweep as sweep
+    from dam_nbdev.shape_model import Frame as Frame
     from dam_nbdev.shape_model import ShapeModel as ShapeModel
     from dam_nbdev.stages.training import Plan as Plan
     from dam_nbdev.trees.ensembles import Ensemble as Ensemble
+    from dam_nbdev.trees.growing import Features as Features
     from dam_nbdev.trees.growing import Growth as Growth
+    from dam_nbdev.trees.growing import Trees as Trees
     from dam_nbdev.trees.stages import ScoreStage as ScoreStage
 
 _NAMES = {
@@ -76,24 +86,28 @@ _NAMES = {
     "apps.plots": ["show"],
     "apps.reports": ["cross_validate", "write_report"],
     "apps.tracker": ["Tracker"],
-    "apps.video": ["read_video"],
+    "apps.video": ["Video", "read_video"],
+    "augment.corruptions": ["Spoiled"],
     "bam": ["BAM"],
     "baselines.aam": ["AAM"],
     "baselines.clm": ["CLM"],
     "baselines.di_aam": ["DIAAM"],
     "boosting.ascent": ["Ascent"],
+    "boosting.linear": ["Contrasts"],
     "boosting.model": ["Stage"],
-    "cascade": ["Cascade"],
+    "cascade": ["Cascade", "Runner"],
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
     "core.scheme": ["Scheme"],
+    "core.windows": ["Window"],
     "cross_pose": ["CrossPoseRecognizer"],
     "detection.detector": ["Detector"],
     "fitting.aligner": ["Aligner", "Alignment"],
     "fitting.evaluation": ["Evaluation", "evaluate"],
     "fitting.protocol": ["Convergence", "Protocol"],
+    "fitting.samples": ["Example"],
     "fitting.scoring": ["ScoreModel"],
-    "fitting.search": ["Search"],
+    "fitting.search": ["Search", "SearchState"],
     "fitting.starts": ["Starts"],
     "fitting.synthetic": ["synthetic_faces"],
     "formats.loading": ["load_dataset"],
@@ -108,11 +122,13 @@ _NAMES = {
     "ream": ["REAM"],
     "recognition.view_aligner": ["ViewAligner"],
     "robustness": ["Sweep", "sweep"],
-    "shape_model": ["ShapeModel"],
+    "shape_model": ["Frame", "ShapeModel"],
     "stages.training": ["Plan"],
     "trees.ensembles": ["Ensemble"],
-    "trees.growing": ["Growth"],
+    "trees.growing": ["Features", "Growth", "Trees"],
     "trees.stages": ["ScoreStage"],
 }
+# Public methods take or give these, so they can be imported. What they hold is internal.
+_PARTS = ("Contrasts", "Example", "Features", "Frame", "Runner", "SearchState", "Trees", "Window")
 if not TYPE_CHECKING:
     __getattr__, __dir__, __all__ = lazy_loader.attach("dam_nbdev", submod_attrs=_NAMES)

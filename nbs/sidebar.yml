@@ -3,7 +3,9 @@ website:
     contents:
       - index.ipynb
       - section: Chapters
-        contents: "0*.ipynb"
+        contents:
+          - "0*.ipynb"
+          - 10_all_sides.ipynb
       - section: Guides
         contents:
           - guides/photos.ipynb
@@ -26,6 +28,8 @@ website:
           - api.ipynb
           - section: Core
             contents: core/*
+          - section: Pixels
+            contents: pixels/*
           - section: Formats
             contents: formats/*
           - section: Features

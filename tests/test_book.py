@@ -53,7 +53,7 @@ def test_saved_outputs_hold_no_error_and_no_private_path():
     assert {path for path, out in outputs if out["output_type"] == "error" or private.search(json.dumps(out))} == set()
 
 
-@pytest.mark.parametrize("path", sorted(NBS.glob("0*.ipynb")), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(NBS.glob("[01]*.ipynb")), ids=lambda path: path.stem)
 def test_a_chapter_has_saved_figures(path):
     kinds = [kind for cell in BOOK[path] for out in cell.get("outputs", []) for kind in out.get("data", {})]
     assert sum(kind.startswith("image/") for kind in kinds) >= 3
