@@ -41,7 +41,7 @@ def _under_disc(face: Face, rng: Generator) -> Face:
 
 
 def _masked(face: Face, rng: Generator) -> Face:
-    picture = Image.fromarray(face.image)
+    picture = Image.fromarray(face.image.copy())
     ImageDraw.Draw(picture).polygon(face.landmarks[_MASK].ravel().tolist(), int(rng.integers(30, 240)))
     return face.replace(image=picture)
 
