@@ -254,8 +254,9 @@ def judged(basics: Learned, chain: Chain, held_out: Trials, count: int, rng: Gen
     runner, harder = Runner(basics, chain, judges), replace(held_out, corrupt=2 * held_out.corrupt)
     retries = judge_retries(harder, partial(retry, runner), working_radius(chain.details[-1]), count, rng)
     comparer = judge_comparisons(held_out, chain, partial(compare_with_refit, runner, retries), count // 2, rng)
-    parts = {"stages": chain.places, "gate": chain.gate, "judges": judges, "retries": retries, "comparer": comparer}
-    return LearnedCascade(**vars(basics) | parts)
+    return LearnedCascade(
+        **vars(basics), stages=chain.places, gate=chain.gate, judges=judges, retries=retries, comparer=comparer
+    )
 
 
 def train_cascade(settings: Cascade, basics: Learned, faces: Dataset, rng: Generator) -> LearnedCascade:

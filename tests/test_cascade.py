@@ -105,7 +105,7 @@ def arrays_in(node):
 
 
 def test_a_stage_with_any_array_cut_short_or_out_of_range_is_refused():
-    content = read_model(SHIPPED / "cascade.dam")[1]
+    content = read_model(SHIPPED / "cascade.dam")[2]
     content["learned"].update({part: content["learned"][part][-2:] for part in ("stages", "judges")})
     tried = 0
     for holder, key in list(arrays_in(content["learned"]["stages"][-1])):
