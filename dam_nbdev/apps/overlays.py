@@ -14,29 +14,29 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from ..core.base import Array, Floats, Ints, PathLike, require
+from ..core.base import Array, Bools, Floats, Ints, PathLike, require
 from ..core.files import replacing
 from ..core.images import ImageLike, as_pixels, to_bytes
-from ..core.scheme import Runs, scheme_of
+from ..core.scheme import Runs, scheme_of, seen_parts
 from ..fitting.aligner import Alignment
 from ..pose.head import head_pose
 
 # %% ../../nbs/apps/overlays.ipynb #8fdabf43
 _RIGHT, _DOUBTFUL = (60, 255, 130), (255, 150, 30)
-_LINE_OPACITY, _ZOOM = 190, 4
+_LINE_OPACITY, _UNSEEN_OPACITY, _ZOOM = 190, 90, 4
 _FAR = 1e5  # pixels; Pillow's drawing overflows beyond
 
 
-def _mask_of(points: Floats, lines: Runs, radius: float, sides: Ints, zoom: int) -> Image.Image:
+def _mask_of(points: Floats, lines: Runs, radius: float, sides: Ints, zoom: int, unseen: Bools) -> Image.Image:
     from PIL import ImageDraw
 
     mask = Image.new("L", (sides * zoom).tolist())
     draw = ImageDraw.Draw(mask)
     zoomed = ((points + 0.5) * zoom - 0.5).clip(-_FAR, _FAR)
-    for line in lines:
-        draw.line(zoomed[list(line)].ravel().tolist(), _LINE_OPACITY, round(0.8 * radius * zoom))
-    for point in zoomed[~np.isnan(zoomed[:, 0])].tolist():
-        draw.circle(point, radius * zoom, 255)
+    for line in seen_parts(lines, unseen):
+        draw.line(zoomed[line].ravel().tolist(), _LINE_OPACITY, round(0.8 * radius * zoom))
+    for at in sorted(np.flatnonzero(~np.isnan(zoomed[:, 0])), key=lambda at: not unseen[at]):
+        draw.circle(zoomed[at].tolist(), radius * zoom, _UNSEEN_OPACITY if unseen[at] else 255)
     return mask.reduce(zoom)
 
 
@@ -54,7 +54,7 @@ def _draw_fit(picture: Image.Image, fit: Alignment) -> None:
         scheme = fit.scheme or scheme_of(fit.landmarks)
         lines = scheme.lines + scheme.curves
         zoom = _ZOOM if size < 300 else 1  # a large drawing is smooth enough
-        picture.paste(colour, (left, top), _mask_of(fit.landmarks - corner, lines, radius, sides, zoom))
+        picture.paste(colour, (left, top), _mask_of(fit.landmarks - corner, lines, radius, sides, zoom, fit.unseen))
     if fit.track_id is not None:
         font_size = int(10 + size / 8)
         ImageDraw.Draw(picture).text(
@@ -83,7 +83,7 @@ def save_picture(picture: Image.Image | Array, path: PathLike, overwrite: bool =
 
 # %% ../../nbs/apps/overlays.ipynb #fcbd1d82
 def record_of(fit: Alignment, with_pose: bool, **first: Any) -> dict[str, Any]:
-    """`fit` as plain values, after the fields in `first`. `with_pose` adds the head pose of a 68-point face."""
+    """`fit` as plain values, after the fields in `first`. `with_pose` lends the shipped head to a face without one."""
     record = first | {
         "landmarks": fit.landmarks.astype(float).round(3).tolist(),
         "confidence": round(float(fit.confidence), 5),
@@ -91,8 +91,10 @@ def record_of(fit: Alignment, with_pose: bool, **first: Any) -> dict[str, Any]:
         "point_error": fit.point_error.astype(float).round(3).tolist(),
         "box": [round(edge, 3) for edge in fit.box],
     }
-    if with_pose:
-        record["pose"] = {name: round(angle, 1) for name, angle in head_pose(fit.landmarks)._asdict().items()}
+    if fit.visible is not None:
+        record["visible"] = fit.visible.round(3).tolist()
+    if with_pose or fit.head:
+        record["pose"] = {name: round(angle, 1) for name, angle in head_pose(fit)._asdict().items()}
     return record
 
 

@@ -19,6 +19,7 @@ from ..cascade import Cascade
 from ..core.base import Array, Box, PathLike, require
 from ..core.images import ImageLike, as_pixels
 from ..core.scheme import FACE
+from ..core.threads import one_blas_thread
 from ..detection.detector import Detector, DetectorLike, as_detector, fit_boxes
 from ..detection.finder import load_finder
 from ..detection.searching import SMALLEST_FACE, FinderDetector
@@ -91,6 +92,7 @@ class PhotoAligner:
             return [self.model.align(pixels)]
         return sorted(detector.align(self.model, pixels, known), key=lambda fit: -fit.confidence)
 
+    @one_blas_thread
     def __call__(self, image: ImageLike, boxes: Iterable[Any] | None = None) -> list[Alignment]:
         pixels = as_pixels(image)
         fits = self.search(pixels) if boxes is None else fit_boxes(self.model, pixels, boxes)

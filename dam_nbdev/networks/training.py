@@ -13,11 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from threadpoolctl import threadpool_limits
 
 from ..core.base import Array, Floats, Ints
 from ..core.kernel import kernel
-from ..core.threads import n_cores
+from ..core.threads import one_blas_thread
 
 # %% ../../nbs/networks/training.ipynb #45009a17
 class FloatLayer(NamedTuple):
@@ -165,18 +164,20 @@ class Trainer:
             gradients = [shard[index] for shard in shards]
             descend(self.layers[index], self.momenta[index], gradients, rate, _PACES[index], self.decay)
 
-    def learn(self, features: Array, loss: Loss, epochs: int, span: tuple[float, float], rng: Generator) -> None:
-        """Pass over a round of examples. `span` says which part of the whole training this is, from 0 to 1."""
+    def learn(
+        self, features: Array, loss: Loss, epochs: int, span: tuple[float, float], rng: Generator, pace: float = 1
+    ) -> None:
+        """Pass over a round of examples, at `pace` times the usual rate. `span` is this round's part of 0 to 1."""
         order = np.concatenate([rng.permutation(len(features)) for _ in range(epochs)])
         batches = np.array_split(order, max(len(order) // BATCH, _LEAST_BATCHES))
         progress = np.linspace(*span, len(batches), endpoint=False).tolist()
-        with threadpool_limits(max(1, n_cores() // _SHARDS), "blas"), ThreadPoolExecutor(_SHARDS) as pool:
+        with one_blas_thread, ThreadPoolExecutor(_SHARDS) as pool:
             for done, rows in zip(progress, batches, strict=True):
                 kept = rng.random((len(rows), features.shape[1])) >= self.dropout
                 parts = [slice(first, None, _SHARDS) for first in range(_SHARDS)]
                 jobs = [pool.submit(self._gradients, features, loss, rows[part], kept[part]) for part in parts]
                 shards = [job.result() for job in jobs]
-                rate = rate_at(done)
+                rate = pace * rate_at(done)
                 updates = [pool.submit(self._update, half, shards, rate) for half in ([_JOINT], [_LOCAL, _OUTPUT])]
                 for update in updates:
                     update.result()
