@@ -36,7 +36,6 @@ if TYPE_CHECKING:
     from dam_nbdev.core.faces import Dataset as Dataset
     from dam_nbdev.core.faces import Face as Face
     from dam_nbdev.core.scheme import Scheme as Scheme
-    from dam_nbdev.core.windows import Window as Window
     from dam_nbdev.cross_pose import CrossPoseRecognizer as CrossPoseRecognizer
     from dam_nbdev.detection.detector import Detector as Detector
     from dam_nbdev.fitting.aligner import Aligner as Aligner
@@ -59,6 +58,7 @@ if TYPE_CHECKING:
     from dam_nbdev.labelling.review import review as review
     from dam_nbdev.labelling.suspicion import Opinion as Opinion
     from dam_nbdev.labelling.suspicion import Suspicion as Suspicion
+    from dam_nbdev.pixels.windows import Window as Window
     from dam_nbdev.pose.crops import aligned_crop as aligned_crop
     from dam_nbdev.pose.crops import frontalize as frontalize
     from dam_nbdev.pose.head import HeadModel as HeadModel
@@ -99,7 +99,7 @@ _NAMES = {
     "core.base": ["InputError"],
     "core.faces": ["Dataset", "Face"],
     "core.scheme": ["Scheme"],
-    "core.windows": ["Window"],
+    "pixels.windows": ["Window"],
     "cross_pose": ["CrossPoseRecognizer"],
     "detection.detector": ["Detector"],
     "fitting.aligner": ["Aligner", "Alignment"],

@@ -34,12 +34,12 @@ from .core.geometry import to_complex, to_points
 from .core.images import ImageLike
 from .core.kernel import kernel
 from .core.threads import one_blas_thread
-from .core.windows import cut_window, despeckle
 from .fitting.aligner import Aligner, Alignment, Learned
 from .fitting.calibration import Judge
 from .fitting.evaluation import evaluate
 from .fitting.starts import spread_starts
 from .fitting.symmetry import Mirror, with_partners
+from .pixels.windows import cut_window, despeckle
 from .pose.head import HeadModel
 from .shape_model import ShapeModel, fit_similarity
 from .stages.chain import N_SIGNALS, Chain, Place

@@ -15,8 +15,8 @@ from .core.base import Bools, Bytes, Complexes, Floats, Ints, require, require_a
 from .core.geometry import bounding_box, to_complex, to_points
 from .core.images import ImageLike, as_pixels
 from .core.kernel import kernel
-from .core.sampling import pack, sample
-from .core.windows import scale_window
+from .pixels.sampling import pack, sample
+from .pixels.windows import scale_window
 
 # %% ../nbs/01_shape_model.ipynb #55441121
 def fit_similarity(source: Complexes, target: Complexes) -> tuple[Complexes, Complexes]:

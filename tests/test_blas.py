@@ -6,7 +6,7 @@ from threadpoolctl import ThreadpoolController, threadpool_limits
 
 import dam_nbdev as dam
 from dam_nbdev.apps.photos import sample_photo
-from dam_nbdev.core import windows
+from dam_nbdev.pixels import windows
 
 FACES = dam.synthetic_faces(6)
 FACE = FACES[0]

@@ -16,8 +16,8 @@ from numpy.testing import assert_array_equal
 import dam_nbdev as dam
 from dam_nbdev.core.base import Floats
 from dam_nbdev.core.container import UNTRAINED
-from dam_nbdev.core.sampling import sample_at
 from dam_nbdev.fitting.scoring import LearnedScore
+from dam_nbdev.pixels.sampling import sample_at
 
 
 def own_classes(annotation):
@@ -43,7 +43,13 @@ def annotations_of(thing):
 
 def test_every_type_in_a_public_signature_is_public():
     public = [getattr(dam, name) for name in dam.__all__]
-    shown = {(kind, thing) for thing in public if thing.__name__ not in dam._PARTS for own in annotations_of(thing) for kind in own_classes(own)}
+    shown = {
+        (kind, thing)
+        for thing in public
+        if thing.__name__ not in dam._PARTS
+        for own in annotations_of(thing)
+        for kind in own_classes(own)
+    }
     assert len(shown) > 30
     assert sorted(f"{kind.__name__} in {thing.__name__}" for kind, thing in shown if kind not in public) == []
 

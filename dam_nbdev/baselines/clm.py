@@ -18,10 +18,10 @@ from ..core.base import Bytes, Complexes, Floats, require, require_array
 from ..core.container import UNTRAINED
 from ..core.geometry import to_complex, to_points
 from ..core.kernel import kernel
-from ..core.sampling import sample_at
 from ..features.pct import UNIT
 from ..fitting.samples import FACE_WIDTH, Example, width_of
 from ..fitting.scoring import LearnedScore, ScoreModel
+from ..pixels.sampling import sample_at
 from ..shape_model import ShapeModel
 
 # %% ../../nbs/baselines/clm.ipynb #faa08552

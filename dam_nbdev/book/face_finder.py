@@ -21,10 +21,10 @@ from ..core.container import SHIPPED
 from ..core.files import replacing
 from ..core.geometry import to_complex
 from ..core.images import as_pixels
-from ..core.pyramid import Pyramid
 from ..detection.finder_training import FinderSettings, train_finder
 from ..detection.mistakes import Scene
 from ..detection.places import NOWHERE
+from ..pixels.pyramid import Pyramid
 
 # %% ../../nbs/book/face_finder.ipynb #c113976e
 # The scores from which a face is unsure and sure: for one under `_LARGE` pixels as YuNet saw it, and for one over.

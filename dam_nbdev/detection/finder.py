@@ -18,9 +18,9 @@ import numpy as np
 from ..core.base import Box, Complexes, Floats, PathLike, require
 from ..core.container import SHIPPED, read_record, write_model
 from ..core.kernel import kernel
-from ..core.pyramid import Pyramid
 from .places import N_OUTPUTS, NOWHERE, Proposals, corrected, joined
 from ..networks.convolution import ConvNet
+from ..pixels.pyramid import Pyramid
 
 # %% ../../nbs/detection/finder.ipynb #f9212f4a
 SCANNED_SIZE, CHECKED_SIZE = 26, 24  # pixels of an object, as each network sees it

@@ -14,10 +14,10 @@ import numpy as np
 from numpy.random import Generator
 
 from ..core.base import Bools, Complexes, Floats
-from ..core.pyramid import Pyramid
 from .finder import SAME_PLACE, Finder, octaves
 from .places import NOWHERE, Proposals, joined
 from .views import Spot
+from ..pixels.pyramid import Pyramid
 
 # %% ../../nbs/detection/mistakes.ipynb #ef055aee
 class Scene(NamedTuple):

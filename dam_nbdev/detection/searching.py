@@ -18,13 +18,13 @@ from ..core.base import Array, Box, Complexes
 from ..core.box_index import BoxIndex
 from ..core.geometry import to_points
 from ..core.images import to_bytes
-from ..core.pyramid import Pyramid
 from ..core.threads import one_blas_thread
 from .detector import Detector
 from .finder import CHECKED_SIZE, ONE_OBJECT, SAME_PLACE, Finder, octaves
 from .places import NOWHERE, Proposals, joined, square_around
 from ..fitting.aligner import Aligner, Alignment
 from ..fitting.starts import box_similarity
+from ..pixels.pyramid import Pyramid
 
 # %% ../../nbs/detection/searching.ipynb #73e46eda
 SMALLEST_FACE, _USUAL_FACE = 12, 24  # pixels

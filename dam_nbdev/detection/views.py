@@ -17,9 +17,9 @@ from ..augment.recipe import spoil
 from ..core.base import Bytes, Complexes, Floats, Ints
 from ..core.geometry import to_points
 from ..core.kernel import kernel
-from ..core.pyramid import Pyramid
-from ..core.sampling import pack, sample
 from .places import as_corrections
+from ..pixels.pyramid import Pyramid
+from ..pixels.sampling import pack, sample
 
 # %% ../../nbs/detection/views.ipynb #c1594758
 VIEW = 88  # pixels along a side

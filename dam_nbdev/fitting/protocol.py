@@ -18,9 +18,9 @@ from ..core.display import card
 from ..core.faces import Dataset, Face
 from ..core.geometry import bounding_box
 from ..core.threads import thread_map
-from ..core.windows import scale_window
 from .aligner import Aligner
 from .samples import FACE_WIDTH, deviations, width_of
+from ..pixels.windows import scale_window
 from ..shape_model import fit_shape_model
 
 # %% ../../nbs/fitting/protocol.ipynb #97ab7040

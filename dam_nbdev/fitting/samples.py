@@ -15,7 +15,7 @@ import numpy as np
 from ..core.base import Array, Bytes, Floats, Ints, require
 from ..core.geometry import bounding_box, to_complex
 from ..core.kernel import kernel
-from ..core.windows import Window, scale_window
+from ..pixels.windows import Window, scale_window
 from ..shape_model import Frame, ShapeModel, shape_at, warp
 
 # %% ../../nbs/fitting/samples.ipynb #5cbb8d18

@@ -21,12 +21,12 @@ from ..core.geometry import to_complex, to_points
 from ..core.images import ImageLike, as_pixels
 from ..core.metrics import nme
 from ..core.threads import one_blas_thread, thread_map
-from ..core.windows import Window
 from .aligner import Aligner, Alignment, Learned
 from .calibration import Judge, are_right, error_shares, fit_judge
 from .derived_boxes import as_at_use
 from .samples import FACE_WIDTH, Example, deviations, shrink, width_of
 from .symmetry import Mirror, mirror_face, with_partners
+from ..pixels.windows import Window
 from ..shape_model import fit_similarity
 
 # %% ../../nbs/fitting/scoring.ipynb #9ec8f0fe

@@ -16,7 +16,7 @@ from ..core.base import Bytes, Floats
 from ..core.container import SHIPPED, read_record
 from ..core.faces import Dataset, Face
 from ..core.geometry import to_complex
-from ..core.sampling import sample_at
+from ..pixels.sampling import sample_at
 from ..shape_model import Frame, ShapeModel, build_frame, fit_shape_model, frame_on, shape_free, warp
 
 # %% ../../nbs/fitting/synthetic.ipynb #a144102a

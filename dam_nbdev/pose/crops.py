@@ -18,7 +18,7 @@ from ..core.base import Array, Bytes, Complexes, Floats, require
 from ..core.faces import Face
 from ..core.geometry import as_shape, bounding_box, to_complex, to_points
 from ..core.images import ImageLike, as_pixels, to_bytes
-from ..core.sampling import sample_at
+from ..pixels.sampling import sample_at
 from .head import HeadModel, Pose, rotation_of, shipped_head
 from ..shape_model import Frame, fit_similarity, frame_on, mesh_vertices
 

@@ -15,8 +15,8 @@ from PIL import Image
 from ..core.base import Bytes, Floats, InputError, Ints, require
 from ..core.faces import Face
 from ..core.geometry import bounding_box
-from ..core.windows import scale_window
 from ..fitting.symmetry import mirror_face
+from ..pixels.windows import scale_window
 from ..pose.head import HeadModel, Pose
 from ..shape_model import Frame, ShapeModel, build_frame, fit_shape_model, procrustes, shape_free
 

@@ -22,11 +22,11 @@ from ..core.geometry import bounding_box, to_complex, to_points
 from ..core.images import image_size
 from ..core.kernel import kernel
 from ..core.metrics import error_unit
-from ..core.sampling import sample
 from ..core.scheme import Scheme
 from ..core.threads import thread_map
-from ..core.windows import halve, scale_window
 from ..fitting.aligner import Learned
+from ..pixels.sampling import sample
+from ..pixels.windows import halve, scale_window
 from ..shape_model import ShapeModel, fit_similarity
 
 # %% ../../nbs/stages/pictures.ipynb #6a348ec5

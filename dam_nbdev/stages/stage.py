@@ -13,10 +13,10 @@ import numpy as np
 
 from ..core.base import Array, Bools, Bytes, Floats, Ints, require, require_array
 from ..core.kernel import kernel
-from ..core.pyramid import halvings, level_for, on_level
-from ..core.sampling import pack, sample
 from ..features.cells import BLOCK, CELL, PATCH, block_corners, cell_features, read_blocks
 from ..networks.eight_bit import Network
+from ..pixels.pyramid import halvings, level_for, on_level
+from ..pixels.sampling import pack, sample
 from ..shape_model import Frame, ShapeModel, build_frame, warp
 
 # %% ../../nbs/stages/stage.ipynb #4690ea83

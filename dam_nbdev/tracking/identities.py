@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.base import Array, Bools, Complexes, Floats
-from ..core.pyramid import Pyramid
 from ..detection.places import square_around
 from ..features.dct import block_dct, normalize_blocks
 from ..fitting.aligner import Alignment
+from ..pixels.pyramid import Pyramid
 from .changes import CutDetector
 
 # %% ../../nbs/tracking/identities.ipynb #ff92e625
