@@ -105,6 +105,14 @@ def test_a_users_own_class_is_saved_and_loaded(kind, tmp_path):
         model.save(tmp_path / "own.dam")
 
 
+def test_a_users_own_class_that_the_release_saved_opens_whole():
+    saved = Path(__file__).parent / "saved"
+    (probe,) = dam.load_dataset(saved / "probe.pts")
+    model = dam.load(saved / "own_class_v1.dam")
+    assert type(model) is InFields
+    assert model.assess(probe.image, probe.landmarks).confidence == pytest.approx(0.5976, abs=0.01)
+
+
 def test_a_ring_of_68_points_is_measured_as_one_of_67():
     def error(n_points):
         ring = 30 * np.exp(2j * np.pi * np.arange(n_points) / n_points) + 50 + 50j
