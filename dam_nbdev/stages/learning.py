@@ -98,13 +98,13 @@ class Learner:
 
         self.trainer.learn(examples.features, loss, epochs, span, rng, pace)
 
-    def network(self) -> Network:
-        """The trained network, which takes features as they come and answers in radii."""
+    def network(self, boldness: float = 1) -> Network:
+        """The trained network, which takes features as they come and answers in radii, with that share of its step."""
         local, joint, output = self.trainer.trained()
         scale, shift = np.ones_like(output.bias), np.zeros_like(output.bias)
         move_scales, *_ = split_outputs(scale, self.n_points)
         _, log_error_shifts, *_ = split_outputs(shift, self.n_points)
-        move_scales[:], log_error_shifts[:] = self.unit, math.log(self.unit)
+        move_scales[:], log_error_shifts[:] = boldness * self.unit, math.log(self.unit)
         return Network(
             quantise(STORED * local.weights, local.bias),
             quantise(*joint),

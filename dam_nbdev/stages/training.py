@@ -38,6 +38,7 @@ class Plan(NamedTuple):
     restraint: float = 1.0  # how much dropout and weight decay hold it back
     judging: float = 1.0  # how much it attends to its confidence and to what can be seen, beside its step
     width: float = 1.0  # of its joint layer, against the usual
+    boldness: float = 1.0  # the share of its step that it takes; a half averages its answer with the last stage's
 
 
 PLANS = (
@@ -55,7 +56,7 @@ ALL_VIEWS = (
     Plan(64, 0.12, 2, corrupt=1.4, restraint=0.25),
     Plan(32, 0.1, 2, patches=0.38, share=0.75, corrupt=0.9, restraint=0.6),
     Plan(32, 0.1, 2, patches=0.32, share=0.6, corrupt=0.6, restraint=0.7),
-    Plan(48, 0.12, 2, patches=0.34, share=0.65, restraint=0.6, judging=3.0, width=1.5),
+    Plan(48, 0.12, 2, patches=0.34, share=0.65, restraint=0.6, judging=3.0, width=1.5, boldness=0.5),
 )
 EPOCHS = 3
 _LONG = 300_000  # examples, beyond which a stage learns at half the rate and starts more often on each picture
@@ -112,7 +113,9 @@ def train_place(
         for learner in learners:
             learner.learn(sides.pop(0), EPOCHS, (done / rounds, (done + 1) / rounds), rng, pace=0.5 if is_long else 1)
         report(1 / rounds)
-    return tuple(CascadeStage(view, learner.network()) for view, learner in zip(views, learners, strict=True))
+    return tuple(
+        CascadeStage(view, learner.network(plan.boldness)) for view, learner in zip(views, learners, strict=True)
+    )
 
 
 def train_stages(
