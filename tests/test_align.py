@@ -15,6 +15,7 @@ from PIL import Image
 
 import dam_nbdev as dam
 from dam_nbdev.apps.photos import sample_photo
+from dam_nbdev.augment.corruptions import occlude
 
 PORTRAIT = Image.open(sample_photo()).crop((100, 0, 356, 256))
 PIXELS = np.array(PORTRAIT)
@@ -107,6 +108,13 @@ def test_fine_patterns_hold_no_face(period):
 
 def test_a_dithered_portrait_is_one_face():
     assert len(dam.align(Image.open(sample_photo()).convert("1"))) == 1
+
+
+def test_a_masked_face_is_found():
+    shape, rng = dam.align(PIXELS)[0].landmarks, np.random.default_rng(0)
+    for _ in range(5):
+        (fit,) = dam.align(occlude(PIXELS, shape, 0.6, rng, "mask").pixels)
+        assert fit.presence > 0.5 and np.abs(fit.landmarks - shape)[36:48].mean() < 4
 
 
 def test_a_face_at_the_far_end_of_a_panorama():

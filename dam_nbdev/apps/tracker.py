@@ -14,22 +14,20 @@ from typing import Any
 import numpy as np
 
 from .photos import photo_aligner
-from ..core.base import Array, Bytes, Complexes, PathLike, require
+from ..core.base import Array, Bytes, PathLike, require
 from ..core.box_index import BoxIndex
 from ..core.geometry import bounding_box, to_complex, to_points
 from ..core.images import ImageLike, as_pixels, to_bytes
-from ..core.threads import one_blas_thread
 from ..detection.detector import DetectorLike
-from ..detection.searching import DOUBTFUL, FinderDetector, distinct, fit_placed, probability
+from ..detection.searching import DOUBTFUL, FinderDetector, distinct
 from ..fitting.aligner import Aligner, Alignment
 from ..tracking.changes import CutDetector, Lookout
+from ..tracking.following import Follower
 from ..tracking.identities import NEAR, Glimpse, Track, distances, look_of, match_tracks
 from ..tracking.smoothing import smooth
 
 # %% ../../nbs/apps/tracker.ipynb #d20a3600
-_CHECK_EVERY = 12  # frames between the finder's looks at a confident fit
-_GONE = -2.0  # the log odds under which the finder ends a track: less than it takes to begin one
-_CONVINCING = 0.9  # a confidence that needs no second opinion
+_CHECK_EVERY = 12  # frames between closer looks at a track that seems well
 _TOUCHING, _COVERING = 0.1, 0.3  # overlaps of boxes that are twice as wide as their objects
 _LONGEST_COVER = 10  # times the patience
 _DRIFT_FRAMES = 5
@@ -80,9 +78,7 @@ class Tracker:
         self.lost_below, self.patience = lost_below, patience
         self._model, self._detector = self.aligner.model, self.aligner.detector
         self._finder = self._detector if isinstance(self._detector, FinderDetector) else None
-        in_box = self._model.starts.in_box[0]
-        self._middle, self._radius = complex(in_box.mean()), float(in_box.std())  # of the shape in a box of size 1
-        self._mean = (in_box - self._middle) / self._radius
+        self._follower = Follower(self._model, self._finder, lost_below)
         self.reset()
 
     def reset(self) -> None:
@@ -93,7 +89,6 @@ class Tracker:
         self._sides: tuple[int, ...] = ()
         self._frame = self._searched = self._last_cut = 0
 
-    @one_blas_thread
     def update(self, frame: ImageLike, boxes: Iterable[Any] | None = None) -> list[Alignment]:
         """The objects in the next frame, each with its `track_id`: oldest track first, or one for each of `boxes`."""
         given = as_pixels(frame)
@@ -105,44 +100,18 @@ class Tracker:
             fits = self._numbered(self._follow_and_search(given, pixels, grey), pixels, grey)
             fits.sort(key=lambda pair: pair[0].number)
         else:
-            fits, self._searched = (
-                self._numbered([(None, fit) for fit in self.aligner(given, boxes)], pixels, grey),
-                self._frame,
-            )
+            fits = self._numbered([(None, fit) for fit in self.aligner(given, boxes)], pixels, grey)
+            self._searched = self._frame
         results = [self._advance(track, fit) for track, fit in fits]
         self._forget()
         self._frame += 1
         return [fit for fit in results if fit.confidence >= self.min_confidence]
 
-    def _pose_of(self, shape: Complexes) -> tuple[complex, complex]:
-        """The centre of `shape`, and its radius, turned as it is."""
-        return complex(shape.sum()) / len(shape), complex(np.vdot(self._mean, shape)) / len(shape)
+    def _is_due(self, track: Track) -> bool:
+        return (self._frame + track.number) % _CHECK_EVERY == 0
 
-    def _follow(self, track: Track, pixels: Array) -> Alignment | None:
-        expected = to_complex(track.fit.landmarks) + track.step
-        centre, radius = self._pose_of(expected)
-        fit = fit_placed(self._model, pixels, self._mean * radius + centre)
-        if self._finder is not None:
-            if fit.confidence >= _CONVINCING and (self._frame + track.number) % _CHECK_EVERY:
-                return fit
-            return self._checked(self._finder, fit, expected, pixels)
-        if fit.confidence < DOUBTFUL:
-            fit = max(fit, self._model.align(pixels, shape=to_points(expected)), key=lambda fit: fit.confidence)
-        return fit if fit.confidence >= self.lost_below else None
-
-    def _checked(self, finder: FinderDetector, fit: Alignment, expected: Complexes, pixels: Array) -> Alignment | None:
-        """`fit` with its presence, or a better one from the finder's place, or `None` if the finder sees nothing."""
-        is_lost = fit.confidence < self.lost_below
-        centre, radius = self._pose_of(expected if is_lost else to_complex(fit.landmarks))
-        size = radius / self._radius
-        verdict = finder.look_at(pixels, centre - size * self._middle, size)
-        if verdict.scores[0] < _GONE:
-            return None
-        if is_lost or fit.confidence < DOUBTFUL:
-            (again,) = finder.fit_all(self._model, pixels, verdict, retry=False)
-            if is_lost or again.confidence > fit.confidence:
-                return again
-        return replace(fit, presence=probability(verdict.scores[0]))
+    def _follow(self, track: Track, pixels: Bytes) -> Alignment | None:
+        return self._follower(pixels, to_complex(track.fit.landmarks) + track.step, self._is_due(track))
 
     def _follow_and_search(self, given: Array, pixels: Bytes, grey: Bytes) -> list[tuple[Track | None, Alignment]]:
         """Each object's fit, after the track that led to it."""
@@ -152,9 +121,8 @@ class Tracker:
         fits = [fit for _, fit in followed]
         if len(fits) > 1:
             fits = distinct(sorted(fits, key=lambda fit: -fit.confidence))
-            origins = (
-                origins if len(fits) == len(followed) else {}
-            )  # two tracks met: the looks must say who is in front
+        if len(fits) < len(followed):  # two tracks met, and the looks must say who is in front
+            origins.clear()
         if len(fits) != self.aligner.max_faces:
             found = self._search(given, pixels, grey, fits, lost_one=len(followed) < len(live))
             fits = distinct(fits + found)[: self.aligner.max_faces] if found else fits
@@ -188,8 +156,8 @@ class Tracker:
             is_cut = track is None or track.is_cut(grey, fit.box) or self._last_cut == self._frame
             if track is not None and not is_cut and crowding[at] < _TOUCHING:
                 kept[at] = track
-            if at not in kept or (self._frame + kept[at].number) % _CHECK_EVERY == 0:
-                centre, radius = self._pose_of(to_complex(fit.landmarks))
+            if at not in kept or self._is_due(kept[at]):
+                centre, radius = self._follower.placement(to_complex(fit.landmarks))
                 is_clear = is_cut and fit.confidence >= DOUBTFUL and not crowding[at]
                 glimpses[at] = Glimpse(fit, centre, look_of(pixels, centre, radius), is_clear)
         if len(kept) < len(fits):
@@ -213,7 +181,7 @@ class Tracker:
 
     def _advance(self, track: Track, fit: Alignment) -> Alignment:
         shape = to_complex(fit.landmarks)
-        centre, radius = self._pose_of(shape)
+        centre, radius = self._follower.placement(shape)
         if track.seen == self._frame - 1 and abs(centre - track.centre) < NEAR * track.radius:
             track.step = centre - track.centre
             track.drift += (track.step - track.drift) * fit.confidence / _DRIFT_FRAMES

@@ -49,6 +49,9 @@ class CutDetector:
         return change > limit
 
 # %% ../../nbs/tracking/changes.ipynb #109b44d5
+_CHANGED_SHARE = 0.4  # of the points that a newcomer covers, at least
+
+
 @kernel
 def _note_changes(grey: Bytes, spacing: int, limit: float, levels: Array, unsearched: Array) -> None:
     """Where the sum of 2 × 2 pixels is over `limit` from `levels`, take it over and set all bits."""
@@ -62,21 +65,22 @@ def _note_changes(grey: Bytes, spacing: int, limit: float, levels: Array, unsear
 
 
 @kernel
-def _take_changes(unsearched: Ints, covered: Bools, tile: tuple[int, ...], bit: int, least: int) -> tuple[int, ...]:
-    """The bounds of the uncovered points of `tile` with `bit`, which is cleared. They are empty if too few have it."""
-    first_u, first_v, end_u, end_v = tile
-    left, top, right, bottom, count = end_u, end_v, 0, 0, 0
-    for v in range(first_v, end_v):
-        for u in range(first_u, end_u):
-            if unsearched[v, u] & bit and not covered[v, u]:
-                left, top, right, bottom = min(left, u), min(top, v), max(right, u + 1), max(bottom, v + 1)
-                count += 1
-    if count < least:
-        return 0, 0, 0, 0
-    for v in range(top, bottom):
-        for u in range(left, right):
-            if not covered[v, u]:
-                unsearched[v, u] &= ~bit
+def _take_changes(unsearched: Ints, covered: Bools, tile: tuple[int, ...], bit: int, side: int) -> tuple[int, ...]:
+    """The bounds of the squares of `side` points in `tile` that could hold a newcomer. `bit` is cleared within them."""
+    (first_u, first_v, end_u, end_v), (rows, columns), hop = tile, unsearched.shape, (side + 1) // 2
+    left, top, right, bottom = columns, rows, 0, 0
+    for v in range(first_v, end_v, hop):
+        for u in range(first_u, end_u, hop):
+            low, far, count = min(v + side, rows), min(u + side, columns), 0
+            for y in range(v, low):
+                for x in range(u, far):
+                    count += (unsearched[y, x] & bit != 0) & (not covered[y, x])
+            if count >= _CHANGED_SHARE * side**2:
+                left, top, right, bottom = min(left, u), min(top, v), max(right, far), max(bottom, low)
+    for y in range(top, min(bottom, end_v)):
+        for x in range(left, min(right, end_u)):
+            if not covered[y, x]:
+                unsearched[y, x] &= ~bit
     return left, top, right, bottom
 
 # %% ../../nbs/tracking/changes.ipynb #12e353f3
@@ -91,7 +95,7 @@ class _Tile:
     size: complex
     bit: int
     points: tuple[int, int, int, int]
-    least: int  # changed points that a newcomer brings
+    side: int  # in points, of its smallest object
     is_small: bool
     swept: int = 0  # the frame
 
@@ -119,8 +123,8 @@ class Lookout:
         for number, size in enumerate(sizes):
             points, is_small = abs(size) / spacing, abs(size) < _LARGE * min(grey.shape)
             for (top, bottom), (left, right) in product(_spans(rows, _TILE * points), _spans(columns, _TILE * points)):
-                least = math.ceil(points**2 / 20)
-                tiles.append(_Tile(size, 1 << number % 63, (left, top, right, bottom), least, is_small))
+                side = max(2, round(points / math.sqrt(2)))
+                tiles.append(_Tile(size, 1 << number % 63, (left, top, right, bottom), side, is_small))
         n_turns = min(_TURNS, search_every)
         self.turns = [tiles[first::n_turns] for first in range(n_turns)]
         self.savings = sum(self._cost_of(tile.size, tile.points) for tile in tiles if tile.is_small)
@@ -146,12 +150,10 @@ class Lookout:
             if tile.is_small and self.savings <= 0:
                 continue
             left, top, right, bottom = changed = _take_changes(
-                self.unsearched, covered, tile.points, tile.bit, tile.least
+                self.unsearched, covered, tile.points, tile.bit, tile.side
             )
             if right:
                 tile.swept, step = self.frame, self.spacing
                 self.savings -= tile.is_small * self._cost_of(tile.size, changed)
-                sweeps.append(
-                    (tile.size, ((left - 1) * step, (top - 1) * step, (right + 1) * step, (bottom + 1) * step))
-                )
+                sweeps.append((tile.size, (left * step, top * step, right * step, bottom * step)))
         return sweeps

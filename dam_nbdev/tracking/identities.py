@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..core.base import Array, Bools, Complexes, Floats
+from ..core.threads import one_blas_thread
 from ..detection.places import square_around
 from ..features.dct import block_dct, normalize_blocks
 from ..fitting.aligner import Alignment
@@ -26,6 +27,7 @@ _SPREADS = np.float32(1) / np.array([1, 1, 2, 2, 2, 3, 3, 3, 3, 4], np.float32) 
 _FLAT = 100.0  # a block with less energy counts less
 
 
+@one_blas_thread
 def look_of(pixels: Array, centre: complex, radius: complex) -> Floats:
     """The look of the shape around `centre` with this turned root-mean-square `radius`, as a unit vector."""
     step = _SPAN * radius / _SIDE
@@ -83,6 +85,7 @@ class Glimpse(NamedTuple):
     is_clear: bool
 
 
+@one_blas_thread
 def _likeness(glimpses: Sequence[Glimpse], tracks: Sequence[Track]) -> Floats:
     firsts = np.cumsum([0, *(len(track.looks) for track in tracks[:-1])])
     looks = np.array([look for track in tracks for look in track.looks])
