@@ -97,9 +97,11 @@ def scan(scanner: ConvNet, pyramid: Pyramid, region: Box, size: complex, floor: 
 
 # %% ../../nbs/detection/finder.ipynb #43a8fa8d
 _AT_ONCE = 8  # patches, so that the layers stay in the cache
+_SIDEWAYS = slice(1, None, 4)  # the outputs that a mirror negates: the shift along x, and the sine
 _FIRST_OCTAVE = 1.45  # its middle, in units of the smallest size
 SAME_PLACE, ONE_OBJECT = (0.25, 1.5, 0.45), (0.5, 4.0)  # within which a better place prevails: see `Proposals.best`
-_HOPELESS, _CERTAIN = -2.5, 3.0  # log odds after one look that need no second
+_HOPELESS, _CERTAIN = -2.5, 3.0  # log odds after one look that need no second,
+_SETTLED = 0.2  # if that look changed the size and the turn by less than this
 
 
 def octaves(smallest: float, largest: float) -> list[float]:
@@ -113,6 +115,7 @@ class Finder:
 
     scanner: ConvNet
     checker: ConvNet
+    mirror: bool = False  # whether an object's mirror image is one too
     floor: float = -1.0  # the scanner's log odds from which a place is checked
     offset: float = 0.0  # added to the checker's, since objects are rarer in pictures than in training
     box_shift: float = 0.0  # how far the box around the landmarks lies below a place, in sizes,
@@ -132,23 +135,26 @@ class Finder:
 
     def confirm(self, pyramid: Pyramid, proposed: Proposals) -> Proposals:
         """The objects among the `proposed` places, the likeliest first."""
-        first = self.inspect(pyramid, proposed.best(*SAME_PLACE).places)
-        first = first.chosen(first.scores > _HOPELESS).best(*SAME_PLACE)
-        unsure = first.chosen(first.scores < _CERTAIN)
-        second = self.inspect(pyramid, unsure.places)
+        places = proposed.best(*SAME_PLACE).places
+        first = self.inspect(pyramid, places)
+        settled = (first.scores > _CERTAIN) & (abs(first.places[:, 1] / places[:, 1] - 1) < _SETTLED)
+        unsure = first.chosen(~settled & (first.scores > _HOPELESS)).best(*SAME_PLACE)
+        second = self.inspect(pyramid, unsure.places, self.mirror)
         both = Proposals(second.places, (unsure.scores + second.scores) / 2)
-        return joined([first.chosen(first.scores >= _CERTAIN), both.chosen(both.scores > 0)]).best(*ONE_OBJECT)
+        return joined([first.chosen(settled), both.chosen(both.scores > 0)]).best(*ONE_OBJECT)
 
-    def inspect(self, pyramid: Pyramid, places: Complexes) -> Proposals:
-        """The checker's verdict on `places`, and where it would centre them."""
+    def inspect(self, pyramid: Pyramid, places: Complexes, mirrored: bool = False) -> Proposals:
+        """The checker's verdict on `places`, or on their mirror images, and where it would centre them."""
         if not len(places):
             return NOWHERE
         side, outputs = self.checker.field, np.empty((len(places), N_OUTPUTS), np.float32)
+        way = -1 if mirrored else 1
         for first in range(0, len(places), _AT_ONCE):
             batch = places[first : first + _AT_ONCE].tolist()
             patches = np.array([pyramid.cut(centre, size / CHECKED_SIZE, side, side) for centre, size in batch])
             standardise(patches)
-            outputs[first : first + _AT_ONCE] = self.checker(patches)[:, 0, 0, :N_OUTPUTS]
+            outputs[first : first + _AT_ONCE] = self.checker(patches[..., ::way])[:, 0, 0, :N_OUTPUTS]
+        outputs[:, _SIDEWAYS] *= way
         return Proposals(corrected(places, outputs[:, 1:]), outputs[:, 0] + self.offset)
 
     def check(self) -> None:

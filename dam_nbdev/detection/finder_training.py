@@ -153,7 +153,7 @@ def train_finder(scenes: Sequence[Scene], settings: FinderSettings | None = None
     require(objects, "A finder needs at least one object to learn from.")
     weights = np.concatenate([np.ones(len(one.places)) if one.weights is None else one.weights for one in scenes])
     rng = np.random.default_rng(settings.random_state)
-    finder = Finder(new_network(settings.scanner, rng), new_network(settings.checker, rng))
+    finder = Finder(new_network(settings.scanner, rng), new_network(settings.checker, rng), settings.mirror)
     miner, pool = replace(finder, floor=_MINING_FLOOR), _Pool(min(2 * settings.views * settings.rounds, _MOST_VIEWS))
     pupils = list(map(_Pupil, (finder.scanner, finder.checker), (_SCANNING, _CHECKING), (pool, pool), pool.errors))
     for number in tqdm(range(settings.rounds), "Finder", unit="round", disable=not settings.progress, leave=False):
