@@ -189,7 +189,8 @@ class Tracker:
         else:
             track.step, track.smoothed = 0j, shape
         track.fit, track.presence = fit, track.presence if fit.presence is None else fit.presence
-        track.centre, track.radius, track.seen, track.missed = centre, abs(radius) + 1e-9, self._frame, 0
+        track.radius += (abs(radius) - track.radius) * max(fit.confidence, 0.1)  # a half-hidden face's fit shrinks
+        track.centre, track.seen, track.missed = centre, self._frame, 0
         landmarks = to_points(track.smoothed).copy()
         return replace(fit, landmarks=landmarks, presence=track.presence, track_id=track.number)
 

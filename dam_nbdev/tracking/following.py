@@ -16,7 +16,7 @@ from ..detection.searching import DOUBTFUL, FinderDetector, fit_placed, probabil
 from ..fitting.aligner import Aligner, Alignment
 
 # %% ../../nbs/tracking/following.ipynb #951c6012
-_GONE = -2.0  # the log odds under which the finder ends a track: less than it takes to begin one
+_GONE, _GONE_IF_LOST = -2.0, -0.3  # the finder's log odds under which a track ends: less than it takes to begin one
 _CONVINCING = 0.9  # a confidence that needs no second opinion
 
 
@@ -48,7 +48,7 @@ class Follower:
         centre, radius = self.placement(expected if is_lost else to_complex(fit.landmarks))
         size = radius / self.radius
         verdict = finder.look_at(pixels, centre - size * self.middle, size)
-        if verdict.scores[0] < _GONE:
+        if verdict.scores[0] < (_GONE_IF_LOST if is_lost else _GONE):
             return None
         if is_lost or fit.confidence < DOUBTFUL:
             (again,) = finder.fit_all(self.model, pixels, verdict, retry=False)
