@@ -922,6 +922,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                                       'dam_nbdev/detection/searching.py'),
                                                'dam_nbdev.detection.searching.FinderDetector.fit_all': ( 'detection/searching.html#finderdetector.fit_all',
                                                                                                          'dam_nbdev/detection/searching.py'),
+                                               'dam_nbdev.detection.searching.FinderDetector.fit_at': ( 'detection/searching.html#finderdetector.fit_at',
+                                                                                                        'dam_nbdev/detection/searching.py'),
                                                'dam_nbdev.detection.searching.FinderDetector.look_at': ( 'detection/searching.html#finderdetector.look_at',
                                                                                                          'dam_nbdev/detection/searching.py'),
                                                'dam_nbdev.detection.searching.FinderDetector.sizes': ( 'detection/searching.html#finderdetector.sizes',

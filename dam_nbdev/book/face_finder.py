@@ -83,7 +83,7 @@ SETTINGS = FinderSettings(
     scanner=((6, 4, 32), (4, 2, 32), (3, 1, 32), (3, 1, 32)),
     checker=((4, 2, 16), (3, 2, 32), (3, 1, 48), (3, 1, 64), (3, 2, 96), (3, 1, 128)),
 )
-READING = {"floor": -0.3, "offset": -1.8, "box_shift": 0.12, "box_scale": 0.86}
+READING = {"floor": -0.3, "offset": -1.0, "box_shift": 0.12, "box_scale": 0.86}
 
 
 def retrain(path: Path = SHIPPED / "finder.dam") -> None:

@@ -42,6 +42,7 @@ def smallest_face(width: int, height: int, min_face: float | None = None) -> flo
 # %% ../../nbs/detection/searching.ipynb #b231a142
 DOUBTFUL = 0.5  # a fit with less confidence gets a second try, from its own shape,
 _WORTH_RETRYING = 48  # if it has this many pixels: the doubt about a smaller one is for lack of detail
+_LARGE, _BARELY, _POOR = 64, 0.8, 0.2  # pixels, log odds and a confidence
 SAME_OBJECT = 0.45  # fits whose boxes overlap by more are of one object
 
 
@@ -133,13 +134,18 @@ class FinderDetector(Detector):
         verdict = self.finder.inspect(pyramid, np.array([[centre, size]]))
         return verdict if verdict.scores[0] > 1 else self.finder.inspect(pyramid, verdict.places)
 
-    def fit_all(self, model: Aligner, pixels: Array, found: Proposals, retry: bool = True) -> list[Alignment]:
+    def fit_at(self, model: Aligner, pixels: Array, centre: complex, size: complex) -> Alignment:
+        """The fit from one place, with no second try."""
+        centre, size = self.finder.framed(centre, size)
+        return fit_placed(model, pixels, model.starts.in_box[0] * size + centre)
+
+    def fit_all(self, model: Aligner, pixels: Array, found: Proposals) -> list[Alignment]:
         """One fit for each object that was `found`, most confident first."""
         fits = []
-        for place, score in zip(found.places.tolist(), found.scores.tolist(), strict=True):
-            centre, size = self.finder.framed(*place)
-            fit = fit_placed(model, pixels, model.starts.in_box[0] * size + centre)
-            if retry and fit.confidence < DOUBTFUL and abs(size) >= _WORTH_RETRYING:
+        for (centre, size), score in zip(found.places.tolist(), found.scores.tolist(), strict=True):
+            fit, width = self.fit_at(model, pixels, centre, size), self.finder.box_scale * abs(size)
+            if fit.confidence < DOUBTFUL and width >= _WORTH_RETRYING:
                 fit = model.align(pixels, shape=fit.landmarks)
-            fits.append(replace(fit, presence=probability(score)))
+            if width < _LARGE or score > _BARELY or fit.confidence > _POOR:
+                fits.append(replace(fit, presence=probability(score)))
         return distinct(sorted(fits, key=lambda fit: -fit.confidence))

@@ -16,7 +16,7 @@ from ..detection.searching import DOUBTFUL, FinderDetector, fit_placed, probabil
 from ..fitting.aligner import Aligner, Alignment
 
 # %% ../../nbs/tracking/following.ipynb #951c6012
-_GONE, _GONE_IF_LOST = -2.0, -0.3  # the finder's log odds under which a track ends: less than it takes to begin one
+_GONE, _GONE_IF_LOST = -1.2, 0.0  # the finder's log odds under which a track ends
 _CONVINCING = 0.9  # a confidence that needs no second opinion
 
 
@@ -51,7 +51,6 @@ class Follower:
         if verdict.scores[0] < (_GONE_IF_LOST if is_lost else _GONE):
             return None
         if is_lost or fit.confidence < DOUBTFUL:
-            (again,) = finder.fit_all(self.model, pixels, verdict, retry=False)
-            if is_lost or again.confidence > fit.confidence:
-                return again
+            again = finder.fit_at(self.model, pixels, *verdict.places[0].tolist())
+            fit = again if is_lost or again.confidence > fit.confidence else fit
         return replace(fit, presence=probability(verdict.scores[0]))
