@@ -150,7 +150,7 @@ def test_the_bundled_photo_with_an_overlay(run, album):
     status, out, err = run("align", "--overlay", "face.png")
     (record,) = records(out)
     assert status == 0 and "Eileen Collins" in err
-    assert list(record) == ["image", "landmarks", "confidence", "presence", "point_error", "box", "pose"]
+    assert list(record) == ["image", "landmarks", "confidence", "presence", "point_error", "box", "visible", "pose"]
     assert_allclose(record["landmarks"], dam.align(sample_photo())[0].landmarks, atol=1e-3)
     x, y = np.rint(record["landmarks"][30]).astype(int).tolist()
     assert Image.open("face.png").getpixel((x, y))[0] < 120 < Image.open(sample_photo()).getpixel((x, y))[0]

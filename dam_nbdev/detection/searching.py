@@ -42,7 +42,8 @@ def smallest_face(width: int, height: int, min_face: float | None = None) -> flo
 # %% ../../nbs/detection/searching.ipynb #b231a142
 DOUBTFUL = 0.5  # a fit with less confidence gets a second try, from its own shape,
 _WORTH_RETRYING = 48  # if it has this many pixels: the doubt about a smaller one is for lack of detail
-_LARGE, _BARELY, _POOR = 64, 0.8, 0.2  # pixels, log odds and a confidence
+_BARELY = 0.8  # the log odds under which the fit has a say
+_LARGE, _POOR_IF_LARGE, _POOR_IF_SMALL = 64, 0.2, 0.01  # pixels, and confidences
 SAME_OBJECT = 0.45  # fits whose boxes overlap by more are of one object
 
 
@@ -146,6 +147,6 @@ class FinderDetector(Detector):
             fit, width = self.fit_at(model, pixels, centre, size), self.finder.box_scale * abs(size)
             if fit.confidence < DOUBTFUL and width >= _WORTH_RETRYING:
                 fit = model.align(pixels, shape=fit.landmarks)
-            if width < _LARGE or score > _BARELY or fit.confidence > _POOR:
+            if score > _BARELY or fit.confidence > (_POOR_IF_LARGE if width >= _LARGE else _POOR_IF_SMALL):
                 fits.append(replace(fit, presence=probability(score)))
         return distinct(sorted(fits, key=lambda fit: -fit.confidence))
