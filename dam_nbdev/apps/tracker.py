@@ -159,7 +159,8 @@ class Tracker:
             if at not in kept or self._is_due(kept[at]):
                 centre, radius = self._follower.placement(to_complex(fit.landmarks))
                 is_clear = is_cut and fit.confidence >= DOUBTFUL and not crowding[at]
-                glimpses[at] = Glimpse(fit, centre, look_of(pixels, centre, radius), is_clear)
+                yaw = fit.pose.yaw if at not in kept and fit.pose else 0.0
+                glimpses[at] = Glimpse(fit, centre, look_of(pixels, centre, radius), is_clear, yaw)
         if len(kept) < len(fits):
             kept |= self._matched({at: one for at, one in glimpses.items() if at not in kept}, kept.values())
         for at, glimpse in glimpses.items():

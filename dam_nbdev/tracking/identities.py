@@ -72,7 +72,8 @@ def distances(tracks: Sequence[Track], centres: Complexes, frame: int) -> Floats
 
 # %% ../../nbs/tracking/identities.ipynb #fb05cb5e
 NEAR = 3.0  # radii
-_STRANGER, _SAME = 0.68, 0.8  # likeness
+_STRANGER, _TURNED_STRANGER, _SAME = 0.68, 0.43, 0.8  # likeness
+_TURNED = 20  # degrees of yaw
 _PER_RADIUS = 0.06  # the likeness that one radius of distance is worth
 
 
@@ -83,6 +84,7 @@ class Glimpse(NamedTuple):
     centre: complex
     look: Floats
     is_clear: bool
+    yaw: float = 0.0
 
 
 @one_blas_thread
@@ -103,7 +105,8 @@ def match_tracks(
     allowed: Bools = apart < NEAR
     if are_faces:
         strict = np.logical_or.outer([one.is_clear for one in glimpses], [track.seen < last_cut for track in tracks])
-        allowed = (allowed & (~strict | (likeness > _STRANGER))) | (likeness > _SAME)
+        limits = np.array([[_TURNED_STRANGER if abs(one.yaw) > _TURNED else _STRANGER] for one in glimpses])
+        allowed = (allowed & (~strict | (likeness > limits))) | (likeness > _SAME)
     merits, matches = np.where(allowed, likeness - _PER_RADIUS * np.minimum(apart, 2 * NEAR), -np.inf), {}
     for row in np.argsort(-merits.max(axis=1), kind="stable").tolist():
         column = int(merits[row].argmax())
