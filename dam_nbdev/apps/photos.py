@@ -84,7 +84,8 @@ class PhotoAligner:
         if self.own_detector is not None:
             return self.own_detector
         finds_faces = self.face_scheme if self.find_faces is None else self.find_faces
-        return face_detector(self.min_face, self.any_way_up) if finds_faces else None
+        guide = shipped_model() if self.face_scheme and not isinstance(self.model, Cascade) else None
+        return FinderDetector(load_finder(), self.min_face, self.any_way_up, guide) if finds_faces else None
 
     def search(self, pixels: Array, known: Sequence[Box] = ()) -> list[Alignment]:
         """Fits in `pixels`, most confident first. The objects in `known` boxes may be left out."""

@@ -94,11 +94,15 @@ def _apart(found: Proposals, taken: Complexes, reach: float, ratio: float) -> Pr
 
 @dataclass(frozen=True)
 class FinderDetector(Detector):
-    """Seeks the objects of a `finder` from `min_face` up and, with `any_way_up`, in all four quarter turns."""
+    """Seeks the objects of a `finder` from `min_face` up and, with `any_way_up`, in all four quarter turns.
+
+    A `guide` fits each place first, for a model of the same points that needs a closer start than a box.
+    """
 
     finder: Finder
     min_face: float | None = None
     any_way_up: bool = False
+    guide: Cascade | None = None
 
     def __call__(self, pixels: Array) -> list[Box]:
         return [square_around(*self.finder.framed(*place)) for place in self.find(pixels).places.tolist()]
@@ -138,7 +142,9 @@ class FinderDetector(Detector):
     def fit_at(self, model: Aligner, pixels: Array, centre: complex, size: complex) -> Alignment:
         """The fit from one place, with no second try."""
         centre, size = self.finder.framed(centre, size)
-        return fit_placed(model, pixels, model.starts.in_box[0] * size + centre)
+        first = self.guide or model
+        fit = fit_placed(first, pixels, first.starts.in_box[0] * size + centre)
+        return fit if first is model else model.align(pixels, shape=fit.landmarks)
 
     def fit_all(self, model: Aligner, pixels: Array, found: Proposals) -> list[Alignment]:
         """One fit for each object that was `found`, most confident first."""

@@ -10,6 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..cascade import Cascade
 from ..core.base import Array, Complexes
 from ..core.geometry import to_complex, to_points
 from ..detection.searching import DOUBTFUL, FinderDetector, fit_placed, probability
@@ -36,7 +37,8 @@ class Follower:
     def __call__(self, pixels: Array, expected: Complexes, check: bool) -> Alignment | None:
         """The fit, or `None` if the object is lost. With `check`, the finder looks even at a convincing one."""
         centre, radius = self.placement(expected)
-        fit = fit_placed(self.model, pixels, self.mean * radius + centre)
+        start = self.mean * radius + centre if isinstance(self.model, Cascade) else expected
+        fit = fit_placed(self.model, pixels, start)
         if self.finder is not None:
             return self._checked(self.finder, fit, expected, pixels) if check or fit.confidence < _CONVINCING else fit
         if fit.confidence < DOUBTFUL:
