@@ -116,7 +116,7 @@ FACE = Scheme(
 )
 
 # %% ../../nbs/core/scheme.ipynb #7f93a542
-_LIKENESS = 0.9
+_LIKENESS = 0.6  # real faces have 0.64 to 0.99, and rings and grids under 0.3
 _JUDGED = 25  # shapes, which are enough to tell
 
 
