@@ -11,7 +11,7 @@ from typing import Any
 
 from ..core.base import InputError, PathLike, require
 from ..core.container import SHIPPED, UNTRAINED, read_model, restore
-from ..fitting.aligner import Aligner
+from ..fitting.aligner import USERS_CLASSES, Aligner
 from ..fitting.migration import from_version_1
 
 # %% ../../nbs/apps/models.ipynb #33587575
@@ -40,17 +40,12 @@ def aligner_class(method: str) -> type[Aligner]:
     return found
 
 
-def _subclasses(kind: Any) -> list[type]:
-    return [found for child in kind.__subclasses__() for found in (child, *_subclasses(child))]
-
-
 def _class_of(kind: str, path: PathLike) -> Any:
     if name := (ALIGNERS | OTHER_MODELS).get(kind):
         return resolve_name(name)
-    own = [found for found in _subclasses(Aligner) if not found.__module__.startswith("dam_nbdev.")]
-    named = [found for found in own if kind in (found.__name__, found.__name__.lower())]
-    require(named, f"{path} holds a model of kind {kind!r}. If that is a class of yours, define or import it first.")
-    return named[-1]  # a notebook's cell may have defined it again
+    advice = "If that is a class of yours, define or import it first."
+    require(kind in USERS_CLASSES, f"{path} holds a model of kind {kind!r}. {advice}")
+    return USERS_CLASSES[kind]
 
 
 def load(model: PathLike = "cascade") -> Any:

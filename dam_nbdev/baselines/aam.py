@@ -118,6 +118,7 @@ class AAM(ScoreModel):
         require(all(0 <= value < 1e9 for value in (self.n_textures, self.prior, self.trust)), "A setting is below 0.")
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[Texture, ...]:
+        examples = self._with_mirrored(examples)
         shape_model, count = self.shape_model, min(self.n_textures, len(examples) // 2)
         frames = [build_frame(shape_model.mean, size, self.margin) for size in self.frame_sizes]
         return tuple(learn_texture(examples, shape_model, own, own.inside | (self.margin > 0), count) for own in frames)

@@ -125,6 +125,7 @@ class CLM(ScoreModel):
         return complex(*parameters[:2]) * width_of(self.shape_model.mean) / FACE_WIDTH
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> Patches:
+        examples = self._with_mirrored(examples)
         each, size = max(4, -(-self.n_samples // len(examples))), self.patch_size
         right = np.arange(each) < each // 4
         features = np.empty((self.n_points, size * size, len(examples), each), np.int8)

@@ -127,6 +127,7 @@ class DIAAM(ScoreModel):
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> Iterations:
         counts = (self.n_iterations, self.n_rounds, self.n_features, self.n_samples)
         require(min(counts) >= 1 and 0 < self.rate <= 1, "The counts are at least 1, and the rate is between 0 and 1.")
+        examples = self._with_mirrored(examples)
         model, each = self.shape_model, -(-self.n_samples // len(examples))
         frame, regressors = build_frame(model.mean, self.frame_size, self.margin), []
         errors = rng.normal(size=(len(examples) * each, 4 + len(model.modes))) * rng.uniform(

@@ -147,6 +147,7 @@ class BoostedModel(ScoreModel):
         return Score(frame, self._boost(frames, contrasts, frame.inside | (self.margin > 0), rng))
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> tuple[Score, ...]:
+        examples = self._with_mirrored(examples)
         return tuple(self._learn_score(examples, stage, rng) for stage in self._all_stages())
 
     def _scores(self, pixels: Bytes, shapes: Floats, stage: int) -> Floats:

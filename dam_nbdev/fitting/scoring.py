@@ -116,9 +116,9 @@ class ScoreModel(Aligner):
         window = self.window(face.image, shape)
         return Example(window.pixels, self.shape_model.project(window.to_window(shape)))
 
-    def _with_mirrored(self, examples: Sequence[Example], partners: Sequence[int]) -> Sequence[Example]:
-        """Each example followed by its mirror image, if there are `partners` and the `mirror` setting allows."""
-        if self.mirror is False or not partners:
+    def _with_mirrored(self, examples: Sequence[Example]) -> Sequence[Example]:
+        """Each example followed by its mirror image, if the scheme has partners and the `mirror` setting allows."""
+        if self.mirror is False or not (partners := self.scheme.partners):
             return examples
         shape_model = self.shape_model
         seen = (mirror_face(Face(pixels, shape_model.shape(truth)), np.array(partners)) for pixels, truth in examples)
@@ -186,12 +186,12 @@ class ScoreModel(Aligner):
 
     def _scoring(self, taught: Dataset, rng: np.random.Generator) -> Scoring[Any]:
         """The placements and the score, learned from `taught`."""
-        scheme = with_partners(self.scheme, self.mirror, taught, self.shape_model)
+        self.learned = replace(self.learned, scheme=with_partners(self.scheme, self.mirror, taught, self.shape_model))
         shapes = np.array([self.shape_model.complete(face.landmarks) for face in taught])
         nearest = np.array([self.starts.nearest_to(face) for face in taught])
         placements = learn_placements(shapes, nearest, self.shape_model.mean, rng)
-        score = self._learn(self._with_mirrored(thread_map(self.example, taught), scheme.partners), rng)
-        return Scoring(**vars(replace(self.learned, scheme=scheme)), score=score, placements=placements)
+        score = self._learn(thread_map(self.example, taught), rng)
+        return Scoring(**vars(self.learned), score=score, placements=placements)
 
     def _calibrated(self, held_out: Dataset, rng: np.random.Generator) -> LearnedScore[Any]:
         """What the model has learned, with a judge from trials on `held_out`."""

@@ -166,6 +166,7 @@ class TreeModel(ScoreModel):
         return TreeScore(frame, reader, combine(learned))
 
     def _learn(self, examples: Sequence[Example], rng: np.random.Generator) -> TreeScores:
+        examples = self._with_mirrored(examples)
         stages = tqdm(
             self._all_stages, f"Training {type(self).__name__}", disable=None if self.progress else True, leave=False
         )
