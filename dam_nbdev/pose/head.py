@@ -199,10 +199,9 @@ class HeadModel:
         affine = solver @ shape[present]
         rotation, scale = nearest_rotation(affine[:3].T)
         require(scale > 1e-9 * (1 + abs(affine[3]).max()), "The landmarks all lie in one place.")
-        if self.modes is None and visible is None:
+        if visible is None and (self.modes is None or present.all()):
             return rotation, float(scale), affine[3]
-        weights = self.weights**2 if visible is None else self.weights
-        cameras = fit_cameras(self.points, shape[None], (weights * _trust(shape, visible))[None])
+        cameras = fit_cameras(self.points, shape[None], (self.weights * _trust(shape, visible))[None])
         return cameras.rotations[0], float(cameras.scales[0]), cameras.offsets[0]
 
     def pose(self, landmarks: Any, visible: Floats | None = None) -> Pose:
