@@ -120,7 +120,10 @@ def test_a_stage_with_any_array_cut_short_or_out_of_range_is_refused():
 
 
 def test_training_is_repeatable_and_replaces_the_old_stages(model, tmp_path):
-    faces, settings = dam.synthetic_faces(12), {"effort": 0.005, "hidden": 8, "plans": PLANS[:2], "progress": False}
+    faces, settings = (
+        dam.synthetic_faces(12),
+        {"effort": 0.005, "hidden": 8, "plans": PLANS[:2], "bend": 1.0, "progress": False},
+    )
     used = copy.copy(model)
     used.align(PHOTO, box=BOX)
     vars(used).update(settings)

@@ -103,7 +103,7 @@ def test_a_recogniser_survives_its_file(people, settings, tmp_path):
     assert loaded.predict(people) == list(NAMES)
     assert loaded.predict([]) == []
 
-    kind, content = read_model(tmp_path / "full.dam")
+    kind, _, content = read_model(tmp_path / "full.dam")
     write_model(tmp_path / "damaged.dam", kind, content | {"names": ["a"]})
     with pytest.raises(dam.InputError, match="inconsistent"):
         dam.load(tmp_path / "damaged.dam")

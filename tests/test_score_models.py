@@ -77,7 +77,7 @@ def test_bad_faces_and_starts_are_named(method):
         ("bam", {"weak": "tree"}, "weak is one of"),
         ("bam", {"n_learners": 0}, "at least 1"),
         ("bam", {"n_candidates": 0}, "at least 1"),
-        ("bam", {"stages": ()}, "tuple of Stage"),
+        ("bam", {"stages": ()}, "tuple of dam.Stage"),
         ("bam", {"stages": (Stage(3, 2, Ascent()),)}, "from 8 to 200"),
         ("ram", {"stages": (Stage(3, 20, Ascent(momentum=1)),)}, "momentum below 1"),
         ("ram", {"n_pairs": 99}, "from 1 to 6 pairs"),

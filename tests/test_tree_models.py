@@ -82,7 +82,7 @@ def test_a_file_whose_trees_point_outside_is_refused(name, tmp_path):
     ("make", "message"),
     [
         (lambda: dam.RAPID(search="newton"), "not one of"),
-        (lambda: dam.RAPID(stages=[]), "one ScoreStage or more"),
+        (lambda: dam.RAPID(stages=[]), "one dam.ScoreStage or more"),
         (lambda: dam.RAPID(max_likeness=1.5), "between 0 and 1"),
         (lambda: dam.REAM(prior=float("nan")), "0 or more"),
         (lambda: ScoreStage(frame_size=2), "from 8 to 128"),
