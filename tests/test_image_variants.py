@@ -204,6 +204,8 @@ def test_turn_upright(orientation):
 def test_heic_is_known_by_its_content_and_pillow_stays_as_it_was(model, face, tmp_path, monkeypatch):
     pillow_heif.from_pillow(Image.fromarray(face.image).convert("RGB")).save(tmp_path / "phone.jpg", quality=95)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 1000)
+    monkeypatch.setattr(Image, "ID", [name for name in Image.ID if name != "HEIF"])  # imageio registers it
+    monkeypatch.delitem(Image.OPEN, "HEIF", raising=False)
     assert_same_fit(model, face, tmp_path / "phone.jpg", within=0.6)
     assert image_size(tmp_path / "phone.jpg") == (150, 160)
     assert Image.MAX_IMAGE_PIXELS == 1000 and "HEIF" not in Image.OPEN
